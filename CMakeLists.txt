@@ -1,0 +1,57 @@
+cmake_minimum_required(VERSION 3.22)
+project(seam VERSION 0.1.0 LANGUAGES C)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(SEAM_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+add_compile_options(-Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wno-missing-field-initializers)
+add_compile_definitions(_GNU_SOURCE SEAM_VERSION="${PROJECT_VERSION}")
+if(SEAM_SANITIZE)
+  add_compile_options(-fsanitize=${SEAM_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${SEAM_SANITIZE})
+endif()
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
+  glib-2.0>=2.68 jansson yaml-0.1 sqlite3 libzstd libxxhash libcrypto libpq libmariadb zlib)
+# Debian's avro-c.pc names libraries that pkg-config cannot resolve.
+find_library(AVRO_LIBRARY avro REQUIRED)
+
+# Each schemas/NAME.EXT is built in as the string seam_schema_NAME_EXT.
+file(GLOB schemas CONFIGURE_DEPENDS schemas/*)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${schemas})
+set(embedded "/* Generated from schemas/. */\ntypedef int seam_schemas;\n")
+foreach(schema ${schemas})
+  get_filename_component(name ${schema} NAME)
+  string(MAKE_C_IDENTIFIER "seam_schema_${name}" symbol)
+  file(READ ${schema} bytes HEX)
+  string(REGEX REPLACE "(..)" "'\\\\x\\1'," bytes "${bytes}")
+  string(APPEND embedded "const char ${symbol}[] = {${bytes}0};\n")
+endforeach()
+file(CONFIGURE OUTPUT schemas.c CONTENT "${embedded}" @ONLY)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c clients/*.c replicators/*.c sinks/*.c)
+list(FILTER sources EXCLUDE REGEX "/src/cli/main\\.c$")
+add_library(engine STATIC ${sources} registry.c ${CMAKE_BINARY_DIR}/schemas.c)
+target_include_directories(engine PUBLIC src .)
+target_link_libraries(engine PUBLIC PkgConfig::LIBRARIES ${AVRO_LIBRARY} m)
+
+add_executable(seam src/cli/main.c)
+target_link_libraries(seam engine)
+
+option(SEAM_TESTS "Build the unit tests" OFF)
+if(SEAM_TESTS)
+  enable_testing()
+  pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+  file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/test_*.c)
+  foreach(test ${unit_tests})
+    get_filename_component(name ${test} NAME_WE)
+    add_executable(${name} ${test})
+    target_link_libraries(${name} engine PkgConfig::CMOCKA)
+    add_test(NAME ${name} COMMAND ${name})
+  endforeach()
+endif()

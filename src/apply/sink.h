@@ -1,0 +1,111 @@
+/* What a kind of destination provides. The engine owns offsets, batching, stepping aside and retries: after any failure
+ * it closes the sink, which must undo the open batch, and opens another. */
+#pragma once
+
+#include "base/findings.h"
+#include "capture/source.h"
+
+typedef struct SeamSinkOps SeamSinkOps;
+
+/* One connection for one source, driven by one thread. A driver's own struct starts with this. */
+typedef struct {
+    const SeamSinkOps *ops;
+    int culprit; /* after a failure, the id of the table that caused it; else 0 */
+} SeamSink;
+
+/* A source has two sinks per destination, working at once and never on the same table. */
+typedef enum { SEAM_LANE_MAIN, SEAM_LANE_SIDE } SeamLaneId;
+
+/* Outlives the sink. */
+typedef struct {
+    const SeamEndpoint *endpoint;
+    const char *source;
+    const char *hash_key; /* for columns that become hashed; may be NULL */
+    size_t memory;        /* how many bytes of changes it may hold */
+    const SeamStop *stop;
+} SeamSinkSetup;
+
+/* Who feeds a source's tables in a destination. */
+typedef struct {
+    char *owner;  /* the state folder's id */
+    char *origin; /* the source database, as its `identify` names it */
+} SeamClaim;
+
+/* The engine's progress, which the sink stores with the data and gives back as it was. */
+typedef struct {
+    int64_t offset; /* of the lane; -1 if none was ever stored */
+    json_t *tables; /* an object from table id to anything; a commit gives only the members that changed */
+} SeamProgress;
+
+/* Where changes and reads go. */
+typedef enum { SEAM_TARGET_MIRROR, SEAM_TARGET_COPY, SEAM_TARGET_HISTORY /* reads only */ } SeamTarget;
+
+/* Live rows of a table, or all versions of them. Zero values set no condition. */
+typedef struct {
+    const SeamTable *table;
+    SeamTarget target;
+    const int *columns; /* indexes: only rows where these equal one of the `tuple_count` tuples in `values` */
+    int column_count;
+    const SeamValue *values;
+    int tuple_count;
+    int limit;
+} SeamLookup;
+
+/* Rows read from history, oldest first, have these values after the table's own. */
+typedef enum { SEAM_HISTORY_TIME, SEAM_HISTORY_OP, SEAM_HISTORY_POSITION, SEAM_HISTORY_EXTRAS } SeamHistoryExtra;
+
+struct SeamSinkOps {
+    const char *name;
+    const char *const *schemes; /* of its URLs; NULL-terminated */
+
+    /* Only connects; stores nothing. */
+    SeamSink *(*open)(const SeamSinkSetup *setup, GError **error);
+    void (*close)(SeamSink *sink);
+    /* Adds what stands in the way of writing. Changes nothing. */
+    bool (*check)(SeamSink *sink, SeamFindings *findings, GError **error);
+    /* Fills in who feeds the source here, leaving NULLs if nobody does. Changes nothing. */
+    bool (*owner)(SeamSink *sink, SeamClaim *claim, GError **error);
+    /* Records the claim, fences off every earlier writer of the lane, and then reads the progress. The engine has
+     * checked `owner`; `previous` is what it saw, and the call fails if that no longer holds. Under a new owner all
+     * progress is void, and mirrors are found again by their tables' names. */
+    bool (*claim)(SeamSink *sink, SeamLaneId lane, const SeamClaim *previous, const SeamClaim *claim,
+                  SeamProgress *progress, GError **error);
+    /* The other lane has worked on this table: drop what is cached about it. Called between batches. */
+    void (*forget)(SeamSink *sink, int table);
+
+    /* ---- A batch: any of these calls, in stream order, then `commit`. Arguments are borrowed for the call. */
+
+    /* Brings an existing mirror in line with the definition. Sets `*usable` to false if there is none, or if it can
+     * take no changes before a whole copy. Precedes the other calls on this version of the table; safe to repeat. */
+    bool (*define)(SeamSink *sink, const SeamTable *table, bool *usable, GError **error);
+    bool (*change)(SeamSink *sink, SeamTarget target, const SeamTransaction *transaction, const SeamChange *change,
+                   GError **error);
+    bool (*truncate)(SeamSink *sink, SeamTarget target, const SeamTransaction *transaction, const SeamTable *table,
+                     GError **error);
+    /* Starts loading out of sight, discarding the table's earlier copy. A copy outlasts batches and sinks. */
+    bool (*copy_begin)(SeamSink *sink, const SeamTable *table, const SeamCopy *copy, GError **error);
+    /* Loads a chunk, taking its rows from `next` until that gives NULL. */
+    bool (*copy_rows)(SeamSink *sink, const SeamTable *table, const SeamCopy *copy,
+                      bool (*next)(void *context, const SeamValue **row, GError **error), void *context,
+                      GError **error);
+    /* All rows are in. The changes made meanwhile follow, with the target COPY, and then `copy_end`. */
+    bool (*copy_seal)(SeamSink *sink, const SeamTable *table, const SeamCopy *copy, GError **error);
+    /* Makes the mirror equal to the copy, as far as that reaches. */
+    bool (*copy_end)(SeamSink *sink, const SeamTransaction *transaction, const SeamTable *table, const SeamCopy *copy,
+                     GError **error);
+    /* Makes the batch and the progress durable as one. Fails, as transient, if the lane has been fenced off or its
+     * stored offset is no longer the one that this sink last read or wrote. */
+    bool (*commit)(SeamSink *sink, const SeamProgress *progress, GError **error);
+
+    /* Streams rows as values of the table's columns, the open batch included; needs no claim. Optional. */
+    bool (*read)(SeamSink *sink, const SeamLookup *lookup, SeamRowFunc each, void *context, GError **error);
+    /* Turns a source's value into what `read` gives for it, and says whether the destination had to alter it. */
+    bool (*as_stored)(const SeamTable *table, const SeamColumn *column, SeamValue *value, SeamArena *arena);
+    /* How many values of the table this sink has altered since it was last asked. */
+    int64_t (*altered_values)(SeamSink *sink, int table);
+};
+
+static inline void seam_sink_close(SeamSink *sink) {
+    sink->ops->close(sink);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SeamSink, seam_sink_close)

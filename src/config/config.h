@@ -1,0 +1,36 @@
+/* seam.yaml, or its equivalent from --from and --to. Read-only once loaded, so any thread may use it. */
+#pragma once
+
+#include "config/schedule.h"
+#include "model/table.h"
+
+/* A source or destination, as its driver sees it. */
+typedef struct {
+    char *name;
+    char *url;       /* its password is registered as a secret */
+    char *folder;    /* of the configuration file: relative paths start here */
+    json_t *options; /* the whole entry, validated against the schema, for settings such as `slot` */
+} SeamEndpoint;
+
+typedef struct {
+    SeamEndpoint endpoint;
+    int copy_workers;
+    GPtrArray *rules; /* the `tables:` entries; ask through config/rules.h */
+} SeamSourceConfig;
+
+typedef struct {
+    char *state_dir;
+    char *hash_key; /* NULL if unset; set wherever a rule hashes */
+    int64_t retention_seconds, max_size;
+    GPtrArray *sources;      /* of SeamSourceConfig */
+    GPtrArray *destinations; /* of SeamEndpoint */
+} SeamConfig;
+
+/* Errors are of class USAGE and name the line. */
+SeamConfig *seam_config_load(const char *path, GError **error);
+SeamConfig *seam_config_from_urls(const char *from, const char *to, GError **error);
+void seam_config_free(SeamConfig *config);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SeamConfig, seam_config_free)
+
+/* <state_dir>/stream/<source> */
+char *seam_config_stream_folder(const SeamConfig *config, const char *source);

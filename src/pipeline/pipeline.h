@@ -1,0 +1,16 @@
+/* Runs capture and apply for every source and destination of a configuration. */
+#pragma once
+
+#include "base/stop.h"
+#include "config/config.h"
+#include "state/state.h"
+
+typedef struct {
+    bool capture, apply;
+    bool once;  /* catch up to now, run every scheduled thing once, and return */
+    bool adopt; /* take over destinations that another state folder feeds */
+} SeamRunOptions;
+
+/* Blocks until stopped, done, or failed for good. Tables that need attention are no failure: see their reports. */
+bool seam_pipeline_run(const SeamConfig *config, SeamState *state, const SeamRunOptions *options, const SeamStop *stop,
+                       GError **error);

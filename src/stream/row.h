@@ -1,0 +1,10 @@
+/* Rows in Avro's binary encoding. Each value is a union of null, its type, "unchanged" and, for some types, a string.
+ */
+#pragma once
+
+#include "model/table.h"
+
+void seam_value_encode(SeamBuffer *out, const SeamColumn *column, const SeamValue *value);
+void seam_row_encode(SeamBuffer *out, const SeamTable *table, const SeamValue *values);
+/* Fills one value per column, borrowing from the reader's bytes. Bad input sets `reader->failed`. */
+void seam_row_decode(SeamReader *reader, const SeamTable *table, SeamValue *values);
