@@ -66,3 +66,6 @@ bool seam_type_from_name(const char *name, SeamType *type);
 bool seam_value_identical(SeamType type, const SeamValue *a, const SeamValue *b);
 /* Moves what `value` borrows into `arena`. */
 void seam_value_keep(SeamType type, SeamValue *value, SeamArena *arena);
+
+/* The place of `name`, which may be NULL, among an enumeration's names; or -1. */
+int seam_name_index(const char *const *names, size_t count, const char *name);
