@@ -11,7 +11,10 @@ void seam_log_error(const GError *error);
 /* Shows `line` below the log until the next call; NULL clears it. Does nothing unless standard error is a terminal. */
 void seam_log_progress(const char *line);
 
-/* From now on `secret` is masked in logs and by seam_redact(). */
+#define SEAM_MASK "***"
+
+/* From now on `secret` is masked in logs and by seam_redact(). One that is very short or could be an ordinary word is
+ * masked only where every password is: in a URL, and after "password=". */
 void seam_secret_add(const char *secret);
-/* A copy of `text` that is safe to show or store. NULL gives NULL. */
+/* A copy of `text` that is safe to show or store, and valid UTF-8. NULL gives NULL. */
 char *seam_redact(const char *text);

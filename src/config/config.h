@@ -1,6 +1,7 @@
 /* seam.yaml, or its equivalent from --from and --to. Read-only once loaded, so any thread may use it. */
 #pragma once
 
+#include "config/document.h"
 #include "config/schedule.h"
 #include "model/table.h"
 
@@ -15,7 +16,10 @@ typedef struct {
 typedef struct {
     SeamEndpoint endpoint;
     int copy_workers;
-    GPtrArray *rules; /* the `tables:` entries; ask through config/rules.h */
+    /* Ask about these through config/rules.h. */
+    GPtrArray *rules; /* the `tables:` entries, least specific first; empty if all tables are meant */
+    SeamSchedule *schedule;
+    const SeamDocument *document;
 } SeamSourceConfig;
 
 typedef struct {
@@ -24,13 +28,21 @@ typedef struct {
     int64_t retention_seconds, max_size;
     GPtrArray *sources;      /* of SeamSourceConfig */
     GPtrArray *destinations; /* of SeamEndpoint */
+    SeamDocument *document;
 } SeamConfig;
 
 /* Errors are of class USAGE and name the line. */
 SeamConfig *seam_config_load(const char *path, GError **error);
+/* The same for a text that would be the file at `path`. */
+SeamConfig *seam_config_parse(const char *path, const char *text, size_t size, GError **error);
+/* One source and one destination, each named after its driver, with the state in ./.seam. */
 SeamConfig *seam_config_from_urls(const char *from, const char *to, GError **error);
 void seam_config_free(SeamConfig *config);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SeamConfig, seam_config_free)
+
+/* NULL if there is none of that name. */
+const SeamSourceConfig *seam_config_find_source(const SeamConfig *config, const char *name);
+const SeamEndpoint *seam_config_find_destination(const SeamConfig *config, const char *name);
 
 /* <state_dir>/stream/<source> */
 char *seam_config_stream_folder(const SeamConfig *config, const char *source);

@@ -14,6 +14,9 @@ SeamState *seam_state_open(const char *folder, GError **error);
 void seam_state_free(SeamState *state);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SeamState, seam_state_free)
 
+/* For commands that only look, and so must not create it. */
+bool seam_state_exists(const char *folder);
+
 /* Twelve random lower-case hex digits, durable from the first open. */
 const char *seam_state_id(const SeamState *state);
 
@@ -75,7 +78,5 @@ bool seam_state_remove_request(SeamState *state, int64_t id, GError **error);
 
 bool seam_state_set_paused(SeamState *state, const char *source, const char *destination, int table, bool paused,
                            GError **error);
+/* Whether exactly this subject is paused: a table's answer does not include its source's. */
 bool seam_state_paused(SeamState *state, const char *source, const char *destination, int table);
-
-/* Removes all that is stored about the source. */
-bool seam_state_forget(SeamState *state, const char *source, GError **error);
