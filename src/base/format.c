@@ -5,8 +5,8 @@
 #include <string.h>
 
 static bool steers_terminal(gunichar c) {
-    bool reorders = (c >= 0x202a && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
-    return reorders || g_unichar_iscntrl(c);
+    bool breaks_or_reorders = (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
+    return breaks_or_reorders || c == 0xfeff || c == 0xfffe || c == 0xffff || g_unichar_iscntrl(c);
 }
 
 void seam_format_lines(GString *out, const char *text, const char *indent) {
@@ -37,6 +37,12 @@ int seam_format_width(const char *text) {
         width += g_unichar_iszerowidth(c) ? 0 : 1 + g_unichar_iswide(c);
     }
     return width;
+}
+
+void seam_format_padded(GString *out, const char *text, int width) {
+    g_autofree char *printable = seam_format_printable(text);
+    int padding = width - seam_format_width(printable);
+    g_string_append_printf(out, "%s%*s", printable, MAX(padding, 0), "");
 }
 
 SeamFormatted seam_format_count(int64_t count) {

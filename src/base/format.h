@@ -10,6 +10,8 @@ char *seam_format_printable(const char *text);
 void seam_format_lines(GString *out, const char *text, const char *indent);
 /* The terminal columns that printable text takes. */
 int seam_format_width(const char *text);
+/* Appends the text as one printable line, then spaces up to `width` columns. */
+void seam_format_padded(GString *out, const char *text, int width);
 
 /* Returned by value, so that a call can be an argument: seam_format_count(n).text */
 typedef struct {

@@ -18,6 +18,7 @@ static GRegex *credentials;
 
 static GMutex output_lock;
 static char *progress;
+static bool show_times;
 
 /* ---- Secrets. */
 
@@ -64,7 +65,7 @@ char *seam_redact(const char *text) {
 static void append_text(GString *line, const char *label, const char *text) {
     g_autofree char *safe = seam_redact(text);
     g_string_append(line, label);
-    seam_format_lines(line, g_strchomp(safe), "        ");
+    seam_format_lines(line, g_strchomp(safe), "       ");
     g_string_append_c(line, '\n');
 }
 
@@ -73,10 +74,10 @@ static void write_entry(const char *label, const char *message, const char *hint
     struct tm fields;
     time_t now = time(NULL);
     size_t length = strftime(stamp, sizeof stamp, "%Y-%m-%dT%H:%M:%SZ ", gmtime_r(&now, &fields));
-    g_autoptr(GString) entry = g_string_new_len(stamp, (gssize)length);
+    g_autoptr(GString) entry = g_string_new_len(stamp, show_times ? (gssize)length : 0);
     append_text(entry, label, message);
     if (hint)
-        append_text(entry, "  hint: ", hint);
+        append_text(entry, " hint: ", hint);
 
     g_mutex_lock(&output_lock);
     if (progress) {
@@ -85,6 +86,10 @@ static void write_entry(const char *label, const char *message, const char *hint
     }
     (void)fputs(entry->str, stderr);
     g_mutex_unlock(&output_lock);
+}
+
+void seam_log_show_times(void) {
+    show_times = true;
 }
 
 void seam_log_info(const char *format, ...) {

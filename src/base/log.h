@@ -8,6 +8,9 @@ G_GNUC_PRINTF(1, 2) void seam_log_warning(const char *format, ...);
 /* Prints the message, then the hint if there is one. */
 void seam_log_error(const GError *error);
 
+/* From now on lines start with the time. For commands that keep running; called before their threads start. */
+void seam_log_show_times(void);
+
 /* Shows `line` below the log until the next call; NULL clears it. Does nothing unless standard error is a terminal. */
 void seam_log_progress(const char *line);
 

@@ -30,7 +30,8 @@ bool seam_state_is_locked(SeamState *state, const char *source, const char *dest
  *
  * any:                  error, hint (redacted); transient
  * source:               resume, commit_time, stream_bytes, waiting_for_disk
- * source, table:        name (its label), mode, obstacle, remedy, needs_resync (the reason), dropped, copying,
+ * source, table:        name (its label), default_schema (its name, if the table is in it),
+ *                       mode, obstacle, remedy, needs_resync (the reason), dropped, copying,
  *                       copied_rows, estimated_rows, copy_started, synced (last copy's end), next_sync
  * source, destination:  offset, commit_time, applied_time
  * all three:            loaded, aside, copying, loaded_rows, changes, altered_values
