@@ -100,8 +100,11 @@ static json_t *read_string(Reader *reader, Item item, const char *text) {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (size_t i = 0; i < json_array_size(choices); i++)
         g_ptr_array_add(names, (void *)json_string_value(json_array_get(choices, i)));
-    if (!choices || g_ptr_array_find_with_equal_func(names, text, g_str_equal, NULL))
+    if (!choices)
         return json_string(text);
+    g_autofree char *word = g_ascii_strdown(text, -1);
+    if (g_ptr_array_find_with_equal_func(names, word, g_str_equal, NULL))
+        return json_string(word);
     g_autofree char *hint = seam_spelling_hint(text, names);
     return refuse(reader, item.line, hint, "unknown %s \"%s\"", item.name, text_of(item.node));
 }
@@ -271,7 +274,8 @@ static bool refuse_syntax(Reader *reader, const yaml_parser_t *parser, const cha
         parser->context ? g_strdup_printf(" %s that starts on line %zu", parser->context, parser->context_mark.line + 1)
                         : g_strdup("");
     return refuse(reader, (int)parser->problem_mark.line + 1,
-                  "Indent with spaces, not tabs, and put quotes around text that starts with * or that has a colon or "
+                  "Use plain spaces, not tabs or no-break spaces, and put quotes around text that starts with * or "
+                  "that has a colon or "
                   "${NAME} inside {braces}.",
                   "not valid YAML: %s%s", problem, context);
 }
