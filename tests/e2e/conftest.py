@@ -84,6 +84,17 @@ def seam(source, destination, project):
 
 
 @pytest.fixture
+def orders(request, seam, source):
+    """A table of three rows that has been copied. @pytest.mark.orders(...) gives its settings."""
+    source.execute(
+        "CREATE TABLE orders (id int PRIMARY KEY, item varchar(20), amount int)",
+        "INSERT INTO orders VALUES (1, 'apple', 10), (2, 'pear', 20), (3, 'plum', 30)",
+    )
+    seam.tables["orders"] = getattr(request.node.get_closest_marker("orders"), "kwargs", {}).copy()
+    seam.sync()
+
+
+@pytest.fixture
 def proxy(cleanup):
     """proxy(database): a Proxy in front of its server. Give seam `database.through(it).url`."""
     return lambda database: cleanup.enter_context(contextlib.closing(Proxy(database.port)))

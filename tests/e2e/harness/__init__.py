@@ -2,7 +2,7 @@
 
 import pytest
 
-from .destinations import DESTINATIONS, Destination
+from .destinations import DESTINATIONS, Destination, moment
 from .mirror import compare
 from .project import FAILED, NEEDS_ATTENTION, USAGE, Seam
 from .servers import KINDS, Database, Server
@@ -20,6 +20,7 @@ __all__ = [
     "Server",
     "compare",
     "destinations",
+    "moment",
     "sources",
     "wait_until",
 ]

@@ -47,6 +47,11 @@ class Destination:
         """Saves everything, and returns what puts it back. seam must not be running for either."""
         raise NotImplementedError
 
+    def reject(self, name: str, column: str, value: str) -> Callable[[], object]:
+        """Makes writes of this text to a table fail, and returns what lifts that."""
+        self.query(f"ALTER TABLE {self.table(name)} ADD CONSTRAINT picky CHECK ({column} <> '{value}')")
+        return lambda: self.query(f"ALTER TABLE {self.table(name)} DROP CONSTRAINT picky")
+
     def quote(self, name: str) -> str:
         return quote(name)
 
@@ -77,6 +82,17 @@ class Destination:
     def history(self, name: str, columns: str, key: str = "id") -> list[tuple]:
         """By key, oldest first."""
         return self.rows(f"{name}__history", columns, order=f"{key}, _weld_valid_from, _weld_seq")
+
+    def find(self, text: str) -> set[tuple[str, str]]:
+        """The tables and columns that hold this value, for names that the destination had to change."""
+        return {
+            (table, column)
+            for table in self.tables()
+            for row in self.query(f"SELECT * FROM {table}")
+            if text in row
+            for column, value in zip(self.describe(table), row, strict=True)
+            if value == text
+        }
 
     def dump(self) -> str:
         """Everything that a reader could find, as text."""
@@ -156,6 +172,15 @@ class SqliteDestination(Destination):
 
     def create_schema(self, schema: str) -> None:
         pass
+
+    def reject(self, name: str, column: str, value: str) -> Callable[[], object]:
+        events = ("INSERT", "UPDATE")
+        for event in events:
+            self.query(
+                f"CREATE TRIGGER picky_{event} BEFORE {event} ON {self.table(name)} WHEN NEW.{column} = '{value}'"
+                " BEGIN SELECT RAISE(ABORT, 'picky'); END"
+            )
+        return lambda: [self.query(f"DROP TRIGGER picky_{event}") for event in events]
 
     def tables(self) -> list[str]:
         return [self.quote(name) for (name,) in self.query("SELECT name FROM sqlite_master WHERE type = 'table'")]

@@ -1,5 +1,6 @@
 """The seam binary, driven only through its command line and seam.yaml."""
 
+import io
 import itertools
 import json
 import os
@@ -10,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import fastavro
 import yaml
 
 from .destinations import Destination
@@ -153,6 +155,16 @@ class Seam:
     def table_status(self, table: str) -> dict[str, Any]:
         """Empty while seam does not know the table."""
         return next((found for found in self.status()["tables"] if found["name"] == f"{self.name}.{table}"), {})
+
+    def stored(self) -> str:
+        """All that the state folder holds, as text: each file's bytes, and the records of those that are Avro."""
+        found = []
+        for path in filter(Path.is_file, self.state_dir.rglob("*")):
+            content = path.read_bytes()
+            found.append(content.decode("latin-1"))
+            if content.startswith(b"Obj\x01"):
+                found.extend(map(repr, fastavro.reader(io.BytesIO(content))))
+        return "\n".join(found)
 
     def wait_until(self, condition: Callable[[], Any], timeout: float = PATIENCE) -> Any:
         """Failed assertions and queries mean "not yet". Gives up at once if a seam in the background has ended."""

@@ -3,6 +3,7 @@
 import contextlib
 import socket
 import threading
+import time
 
 
 class Proxy:
@@ -10,6 +11,8 @@ class Proxy:
         self.target_port = target_port  # may be changed, as a failover would
         self.accepted = 0
         self.refused = 0
+        self.passed = 0  # bytes, in both directions
+        self.rate: int | None = None  # bytes a second on each connection, to keep a copy in flight
         self._open = True
         self._budget: int | None = None
         self._sockets: set[socket.socket] = set()
@@ -60,7 +63,7 @@ class Proxy:
     def _forward(self, origin: socket.socket, target: socket.socket) -> None:
         with contextlib.suppress(OSError):
             target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            while data := origin.recv(65536):
+            while data := origin.recv(4096 if self.rate else 65536):
                 if (budget := self._budget) is not None:
                     self._budget = budget - len(data) if len(data) < budget else None
                     if len(data) >= budget:
@@ -68,6 +71,9 @@ class Proxy:
                         self.cut()
                         break
                 target.sendall(data)
+                self.passed += len(data)
+                if rate := self.rate:
+                    time.sleep(len(data) / rate)
         _hang_up(origin)
         _hang_up(target)
 
