@@ -46,7 +46,7 @@ def change(source: Database, existing: int, changes: int) -> None:
             updated = ", ".join(map(str, chance.sample(range(oldest + 10, newest + 1), 40)))
             yield "BEGIN"
             yield insert(source, newest + 1, newest + 50)
-            yield f"UPDATE orders SET quantity = quantity + 1, price = price + 1, status = 'changed' WHERE id IN ({updated})"
+            yield f"UPDATE orders SET quantity = 10, price = price + 1, status = 'held' WHERE id IN ({updated})"
             yield f"DELETE FROM orders WHERE id BETWEEN {oldest} AND {oldest + 9}"
             yield "COMMIT"
 
