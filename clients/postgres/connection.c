@@ -98,6 +98,13 @@ bool seam_postgres_next_result(SeamPostgres *postgres, PGresult **result, GError
     }
 }
 
+bool seam_postgres_poll_result(SeamPostgres *postgres, int timeout_ms, bool *ready, GError **error) {
+    if (!flush(postgres, error) || (PQisBusy(postgres->conn) && !pump(postgres, POLLIN, timeout_ms, error)))
+        return false;
+    *ready = !PQisBusy(postgres->conn);
+    return true;
+}
+
 /* `*last` stays NULL if no result was left. */
 static bool collect(SeamPostgres *postgres, PGresult **last, GError **error) {
     while (!*last || !starts_copy(*last)) {

@@ -29,6 +29,8 @@ bool seam_postgres_run(SeamPostgres *postgres, const char *sql, const char *cons
 char *seam_postgres_query_text(SeamPostgres *postgres, const char *sql, const char *const *params, GError **error);
 /* After one of libpq's PQsend calls: `*result` is NULL once all have come. An error result drains the rest. */
 bool seam_postgres_next_result(SeamPostgres *postgres, PGresult **result, GError **error);
+/* Waits up to `timeout_ms` until seam_postgres_next_result() would not have to. */
+bool seam_postgres_poll_result(SeamPostgres *postgres, int timeout_ms, bool *ready, GError **error);
 
 /* Returns once libpq has handed the bytes to the system, so its buffer stays bounded. */
 bool seam_postgres_put_copy(SeamPostgres *postgres, const void *data, size_t size, GError **error);
