@@ -1,7 +1,7 @@
 #include "registry.h"
 
 /* One line per driver: each names a constant that its folder defines. */
-#define SOURCES(X) X(seam_postgres_source)
+#define SOURCES(X)
 #define SINKS(X)
 
 #define DECLARE_SOURCE(ops) extern const SeamSourceOps ops;
