@@ -2,11 +2,13 @@
 
 #include <errmsg.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <mysqld_error.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 enum {
     CONNECT_SECONDS = 15,
@@ -169,7 +171,9 @@ static bool log_in(SeamMysql *connection, GError **error) {
             error, SEAM_ERROR_PERMANENT,
             "Turn TLS on at the server or, on a network that you trust, add ?ssl-mode=disabled to the URL.",
             "the server does not offer TLS");
-    keep_alive(mysql_get_socket(handle));
+    /* The library closes its own descriptor at the first network error, after which the number may be reused. */
+    connection->socket = fcntl(mysql_get_socket(handle), F_DUPFD_CLOEXEC, 0);
+    keep_alive(connection->socket);
     connection->is_mariadb = mariadb_connection(handle);
     connection->version = mysql_get_server_version(handle);
     return true;
@@ -196,6 +200,7 @@ SeamMysql *seam_mysql_connect(const char *url, const SeamMysqlOptions *options, 
     static GOnce started = G_ONCE_INIT;
     g_once(&started, start_library, NULL);
     g_autoptr(SeamMysql) connection = g_new0(SeamMysql, 1);
+    connection->socket = -1;
     if (!seam_mysql_url_parse(url, options->folder, &connection->url, error))
         return NULL;
     connection->handle = mysql_init(NULL);
@@ -214,8 +219,14 @@ void seam_mysql_close(SeamMysql *connection) {
     connection->silence_seconds = 1;
     mysql_close(enter(connection));
     calling = NULL;
+    if (connection->socket >= 0)
+        close(connection->socket);
     seam_mysql_url_clear(&connection->url);
     g_free(connection);
+}
+
+void seam_mysql_interrupt(const SeamMysql *connection) {
+    shutdown(connection->socket, SHUT_RDWR);
 }
 
 static bool send_query(SeamMysql *connection, const char *sql, GError **error) {
@@ -257,7 +268,7 @@ bool seam_mysql_stream(SeamMysql *connection, const char *sql, SeamMysqlRowFunc 
         enter(connection);
         if (!taken) {
             /* Freeing the result would otherwise read all the remaining rows. */
-            shutdown(mysql_get_socket(connection->handle), SHUT_RDWR);
+            seam_mysql_interrupt(connection);
             return false;
         }
     }

@@ -24,13 +24,15 @@ typedef struct {
     bool is_mariadb;
     unsigned long version; /* 80400 for 8.4.0 */
     const SeamStop *stop;
-    int silence_seconds;
+    int silence_seconds, socket;
     SeamReader load;
 } SeamMysql;
 
 SeamMysql *seam_mysql_connect(const char *url, const SeamMysqlOptions *options, GError **error);
 void seam_mysql_close(SeamMysql *connection);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SeamMysql, seam_mysql_close)
+/* Breaks the connection. Unlike the rest, it may be called while another thread waits on it. */
+void seam_mysql_interrupt(const SeamMysql *connection);
 
 /* Runs one statement and discards its rows. */
 bool seam_mysql_execute(SeamMysql *connection, const char *sql, GError **error);
