@@ -5,6 +5,7 @@
     X(seam_command_init)                                                                                               \
     X(seam_command_check)                                                                                              \
     X(seam_command_status)                                                                                             \
+    X(seam_command_tail)                                                                                               \
     X(seam_command_resync)                                                                                             \
     X(seam_command_pause)                                                                                              \
     X(seam_command_resume)                                                                                             \

@@ -93,7 +93,7 @@ bool seam_container_create(SeamContainer *file, const char *path, const char *sc
     g_autofree char *temporary = g_strconcat(path, SEAM_UNPUBLISHED, NULL);
     if (!open_file(file, temporary, O_RDWR | O_CREAT | O_TRUNC, error) || !compress(file, preamble, 0, error))
         return false;
-    file->created = g_get_real_time() / G_USEC_PER_SEC;
+    file->created = g_get_real_time();
     for (int i = 0; i < SEAM_MARKER_SIZE; i++)
         file->marker[i] = (char)g_random_int();
     /* As text, because some readers take all metadata for UTF-8. */

@@ -13,7 +13,7 @@ typedef struct {
     char *path; /* NULL until a file is open */
     int descriptor;
     int64_t header_size;
-    int64_t created; /* in seconds since 1970 */
+    int64_t created; /* in microseconds since 1970 */
     char marker[SEAM_MARKER_SIZE];
     bool damaged; /* the last failure lay in the file's contents */
     bool missing; /* the last failure was that there is no such file */

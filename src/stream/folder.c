@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -85,10 +86,26 @@ bool seam_stream_remove_file(const char *path, GError **error) {
     return unlink(path) == 0 || errno == ENOENT || seam_fail_errno(error, "could not remove \"%s\"", path);
 }
 
-bool seam_stream_start(SeamStream *stream, int64_t *offset, GError **error) {
+static bool written_before(const SeamStream *stream, int64_t base, int64_t time) {
+    g_autofree char *path = seam_segment_path(stream, base);
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_mtime < time / G_USEC_PER_SEC;
+}
+
+bool seam_stream_start_since(SeamStream *stream, int64_t time, int64_t *offset, GError **error) {
+    int64_t head = seam_stream_head(stream);
     g_autoptr(GArray) bases = seam_segment_list(stream, error);
-    *offset = bases && bases->len ? g_array_index(bases, int64_t, 0) : 0;
+    *offset = 0;
+    for (guint i = 0; bases && i < bases->len && (i == 0 || g_array_index(bases, int64_t, i) < head); i++) {
+        *offset = g_array_index(bases, int64_t, i);
+        if (!written_before(stream, *offset, time))
+            break;
+    }
     return bases != NULL;
+}
+
+bool seam_stream_start(SeamStream *stream, int64_t *offset, GError **error) {
+    return seam_stream_start_since(stream, 0, offset, error);
 }
 
 static int open_head(const SeamStream *stream, int flags) {

@@ -175,6 +175,10 @@ int64_t seam_stream_next_offset(const SeamStreamReader *reader) {
     return reader->next_offset;
 }
 
+int64_t seam_stream_file_time(const SeamStreamReader *reader) {
+    return reader->file.created;
+}
+
 bool seam_stream_replay(SeamStreamReader *reader, int64_t offset, SeamLedger *ledger, GError **error) {
     if (!open_segment_before(reader, offset, ledger, error))
         return false;

@@ -83,7 +83,8 @@ static bool should_retire(const Trim *trim, const SeamRetention *retention, int6
     const SeamStreamWriter *writer = trim->writer;
     if (!writer->ledger->has_records || writer->uncommitted || retention->applied <= writer->base)
         return false;
-    return writer->file.created <= now - retention->retention_seconds / 4 || total_bytes(writer) > trim->max_size;
+    return writer->file.created / G_USEC_PER_SEC <= now - retention->retention_seconds / 4 ||
+           total_bytes(writer) > trim->max_size;
 }
 
 bool seam_stream_trim(SeamStreamWriter *writer, const SeamRetention *retention, SeamStreamUsage *usage,

@@ -18,6 +18,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SeamStream, seam_stream_free)
 int64_t seam_stream_head(SeamStream *stream);
 /* The oldest offset that can still be read. */
 bool seam_stream_start(SeamStream *stream, int64_t *offset, GError **error);
+/* The same, but past the segments that were last written before `time`, in microseconds by this machine's clock. */
+bool seam_stream_start_since(SeamStream *stream, int64_t time, int64_t *offset, GError **error);
 
 /* What the stream knows as of a commit. Every segment repeats it, so retention never loses it. */
 typedef struct {
@@ -104,3 +106,5 @@ bool seam_stream_next(SeamStreamReader *reader, const SeamRecord **record, GErro
 int64_t seam_stream_block_offset(const SeamStreamReader *reader);
 /* The offset after that block: after a commit, where to carry on. */
 int64_t seam_stream_next_offset(const SeamStreamReader *reader);
+/* When the chunk or segment being read was begun, in microseconds by this machine's clock. */
+int64_t seam_stream_file_time(const SeamStreamReader *reader);
