@@ -40,8 +40,7 @@ static bool is_typed(const SeamColumn *column, const SeamRelationColumn *sent) {
 }
 
 static int likeness(const Candidate *candidate, const SeamRelationColumn *sent) {
-    if (candidate->current && seam_json_flag(candidate->current->notes, "computed") &&
-        !is_named(candidate->current, sent))
+    if (candidate->current && seam_postgres_is_computed(candidate->current) && !is_named(candidate->current, sent))
         return IMPOSSIBLE;
     int score = is_typed(candidate->known, sent) || is_typed(candidate->current, sent) ? SAME_TYPE : 0;
     if (is_named(candidate->known, sent) || is_named(candidate->current, sent))

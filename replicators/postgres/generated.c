@@ -30,7 +30,7 @@ SeamGenerator *seam_generator_new(const SeamTable *table) {
     for (int i = 0; i < table->column_count; i++) {
         const char *name;
         json_t *number;
-        if (!seam_json_flag(table->columns[i].notes, "computed"))
+        if (!seam_postgres_is_computed(&table->columns[i]))
             continue;
         g_array_append_val(computed, i);
         json_object_foreach (inputs_of(&table->columns[i]), name, number) {

@@ -2,6 +2,7 @@
 
 #include "replicators/postgres/feed.h"
 #include "replicators/postgres/generated.h"
+#include "replicators/postgres/labels.h"
 #include "replicators/postgres/publication.h"
 #include "replicators/postgres/schema.h"
 #include "replicators/postgres/slot.h"
@@ -29,6 +30,7 @@ typedef struct {
     SeamLayout layout;
     bool textual;
     SeamGenerator *generator;
+    SeamLabels *labels;
 } Binding;
 
 typedef struct {
@@ -120,7 +122,7 @@ static bool generate(SeamLog *log, const Binding *binding, GError **error) {
     if (g_str_equal(refusal, "42501"))
         return seam_capture_doubt(log->capture, table, error,
                                   "seam's role may not evaluate the expressions of its generated columns");
-    return seam_postgres_schema_spoil_computed(log->capture, table, error);
+    return seam_postgres_schema_spoil(log->capture, table, seam_postgres_is_computed, error);
 }
 
 static bool deliver_held(SeamLog *log, GError **error) {
@@ -151,6 +153,7 @@ static bool pass_on(SeamLog *log, const Event *event, GError **error) {
 
 static void unbind(Binding *binding) {
     g_clear_pointer(&binding->generator, seam_generator_free);
+    g_clear_pointer(&binding->labels, seam_labels_free);
     g_clear_pointer(&binding->layout.fields, g_free);
     g_clear_pointer(&binding->table, seam_table_unref);
     binding->bound = binding->textual = false;
@@ -165,7 +168,7 @@ static void binding_free(void *data) {
 
 static bool needs_text(const SeamTable *table) {
     for (int i = 0; i < table->column_count; i++)
-        if (seam_json_flag(table->columns[i].notes, "textual") && !seam_json_flag(table->columns[i].notes, "computed"))
+        if (seam_json_flag(table->columns[i].notes, "textual") && !seam_postgres_is_computed(&table->columns[i]))
             return true;
     return false;
 }
@@ -175,11 +178,12 @@ static void lay_out(Binding *binding, const SeamTable *table) {
     binding->layout = (SeamLayout){table, 0, g_new(struct SeamField, table->column_count),
                                    seam_json_flag(table->notes, "partitioned")};
     for (int i = 0; i < table->column_count; i++)
-        if (!seam_json_flag(table->columns[i].notes, "computed"))
+        if (!seam_postgres_is_computed(&table->columns[i]))
             binding->layout.fields[binding->layout.count++] =
                 (struct SeamField){i, seam_postgres_wire_type(&table->columns[i])};
     binding->textual = needs_text(table);
     binding->generator = seam_generator_new(table);
+    binding->labels = seam_labels_new(table);
 }
 
 /* Matches a relation with its table, first altering that to what the log shows. */
@@ -250,6 +254,12 @@ static void hold_for_generator(SeamLog *log, const Event *event) {
         g_ptr_array_add(log->waiting, event->binding);
 }
 
+static bool check_labels(SeamLog *log, const Binding *binding, const SeamValue *row, GError **error) {
+    bool vanished;
+    return seam_labels_check(binding->labels, log->source, log->xid, row, &vanished, error) &&
+           (!vanished || seam_postgres_schema_spoil(log->capture, binding->table, seam_postgres_is_enum, error));
+}
+
 static bool receive_row(SeamLog *log, char kind, SeamReader *message, GError **error) {
     Binding *binding = find_binding(log, (uint32_t)seam_reader_be(message, 4), error);
     if (!binding || !binding->table)
@@ -267,6 +277,8 @@ static bool receive_row(SeamLog *log, char kind, SeamReader *message, GError **e
         (kind == 'D') == (event.after != NULL))
         return seam_fail(error, SEAM_ERROR_PERMANENT, NULL, "a change to \"%s\" does not fit the table's types",
                          binding->table->name);
+    if (binding->labels && event.after && !check_labels(log, binding, event.after, error))
+        return false;
     if (binding->generator && event.after)
         hold_for_generator(log, &event);
     if (!pass_on(log, &event, error))

@@ -30,7 +30,7 @@ void seam_postgres_judge_key(SeamTable *table, bool immediate) {
                                  name, name));
     for (int i = 0; i < table->column_count; i++) {
         const SeamColumn *column = &table->columns[i];
-        if (seam_json_flag(column->notes, "computed") && (seam_table_is_key(table, i) || reads_system_column(column)))
+        if (seam_postgres_is_computed(column) && (seam_table_is_key(table, i) || reads_system_column(column)))
             obstruct(table,
                      g_strdup_printf("the log lacks its generated column \"%s\", which %s", column->name,
                                      seam_table_is_key(table, i) ? "is part of its key" : "depends on tableoid"),
@@ -49,8 +49,7 @@ static bool identity_holds_key(const SeamTable *table, const json_t *identity) {
 static const SeamColumn *unpublishable_column(const SeamTable *table, const SeamPostgresLeaf *leaf) {
     for (int i = 0; i < table->column_count; i++) {
         const SeamColumn *column = &table->columns[i];
-        if (seam_json_flag(column->notes, "computed") &&
-            (leaf->full_identity || json_object_get(leaf->identity, column->name)))
+        if (seam_postgres_is_computed(column) && (leaf->full_identity || json_object_get(leaf->identity, column->name)))
             return column;
     }
     return NULL;

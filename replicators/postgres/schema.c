@@ -35,10 +35,6 @@ static bool same_note(const json_t *a, const json_t *b, const char *name) {
     return first == second || json_equal(first, second);
 }
 
-static bool is_computed(const SeamColumn *column) {
-    return seam_json_flag(column->notes, "computed");
-}
-
 static const SeamColumn *counterpart(const SeamTable *table, const SeamColumn *column) {
     int index = table ? seam_postgres_find_number(table, seam_postgres_note(column, "number")) : -1;
     return index < 0 ? NULL : &table->columns[index];
@@ -124,7 +120,7 @@ static void judge_kept(Step *step, const SeamColumn *old, SeamColumn *column, bo
         judge_rewrite(step, old, column);
     const json_t *generated = json_object_get(column->notes, "generated");
     bool regenerated = generated ? !same_note(json_object_get(old->notes, "generated"), generated, "digest")
-                                 : is_computed(old) && rewritten;
+                                 : seam_postgres_is_computed(old) && rewritten;
     if (regenerated || seam_json_flag(old->notes, "stale"))
         set_flag(column, "stale");
 }
@@ -142,7 +138,7 @@ bool seam_postgres_schema_fits(const SeamTable *table, const SeamRelation *relat
     int keys = count_keys(relation), at = 0;
     for (int i = 0; i < table->column_count; i++) {
         const SeamColumn *column = &table->columns[i];
-        if (is_computed(column))
+        if (seam_postgres_is_computed(column))
             continue;
         if (at == relation->count)
             return false;
@@ -275,10 +271,11 @@ bool seam_postgres_schema_note_leaf(SeamCapture *capture, const SeamTable *known
     return seam_capture_alter(capture, known, next, error);
 }
 
-bool seam_postgres_schema_spoil_computed(SeamCapture *capture, const SeamTable *known, GError **error) {
+bool seam_postgres_schema_spoil(SeamCapture *capture, const SeamTable *known, bool (*which)(const SeamColumn *),
+                                GError **error) {
     g_autoptr(SeamTable) next = seam_table_copy(known);
     for (int i = 0; i < next->column_count; i++)
-        if (is_computed(&next->columns[i]))
+        if (which(&next->columns[i]))
             set_flag(&next->columns[i], "stale");
     seam_capture_survey_soon(capture);
     return seam_capture_alter(capture, known, next, error);

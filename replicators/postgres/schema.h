@@ -16,5 +16,6 @@ bool seam_postgres_schema_reconcile(SeamPostgresSource *source, SeamCapture *cap
 
 /* Remembers a partition that the log has shown, so that it is missed if it is gone before the catalog is next read. */
 bool seam_postgres_schema_note_leaf(SeamCapture *capture, const SeamTable *known, uint32_t leaf, GError **error);
-/* Has the computed columns read again, once the definition has caught up with the catalog. */
-bool seam_postgres_schema_spoil_computed(SeamCapture *capture, const SeamTable *known, GError **error);
+/* Has some columns read again, once the definition has caught up with the catalog. */
+bool seam_postgres_schema_spoil(SeamCapture *capture, const SeamTable *known, bool (*which)(const SeamColumn *),
+                                GError **error);

@@ -42,6 +42,14 @@ static inline uint32_t seam_postgres_wire_type(const SeamColumn *column) {
     return (uint32_t)(base ? base : seam_postgres_note(column, "type"));
 }
 
+static inline bool seam_postgres_is_computed(const SeamColumn *column) {
+    return seam_json_flag(column->notes, "computed");
+}
+
+static inline bool seam_postgres_is_enum(const SeamColumn *column) {
+    return json_object_get(column->notes, "sql_type") && !seam_json_flag(column->notes, "textual");
+}
+
 /* The name to cast to at the source. */
 static inline const char *seam_postgres_sql_type(const SeamColumn *column) {
     const char *name = seam_json_string(column->notes, "sql_type");

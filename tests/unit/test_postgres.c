@@ -149,11 +149,11 @@ static SeamTable *table_of(const char *names) {
 static void print_row(GString *out, const SeamTable *table, const SeamValue *row) {
     for (int i = 0; row && i < table->column_count; i++) {
         g_autofree char *text = seam_value_text(&table->columns[i], &row[i]);
-        g_string_append(out, text ? text : row[i].kind == SEAM_VALUE_NULL ? "-" : "?");
+        g_string_append(out, text ? text : row[i].kind == SEAM_VALUE_NULL ? "-" : "*");
     }
 }
 
-/* As "before>after", with - for NULL and ? for what was not sent; NULL if the first `size` bytes are refused. */
+/* As "before>after", with - for NULL and * for what was not sent; NULL if the first `size` bytes are refused. */
 static char *row_of(GBytes *wire, size_t size, bool partitioned) {
     g_autoptr(SeamTable) table = table_of("abc");
     SeamLayout layout = {table, 2, (struct SeamField[]){{0, TEXT}, {2, TEXT}}, partitioned};
@@ -174,11 +174,11 @@ static void test_rows(G_GNUC_UNUSED void **state) {
         const char *name, *hex, *row;
         bool partitioned;
     } cases[] = {
-        {"insert", "4e 0002 74 00000001 78 6e", ">x?-"},
-        {"large value untouched", "4e 0002 62 00000001 78 75", ">x??"},
-        {"key change", "4b 0002 74 00000001 78 6e 4e 0002 74 00000001 79 6e", "x??>y?-"},
-        {"whole old row", "4f 0002 74 00000001 78 6e", "x?->"},
-        {"a partition's old row", "4f 0002 74 00000001 78 6e", "x??>", true},
+        {"insert", "4e 0002 74 00000001 78 6e", ">x*-"},
+        {"large value untouched", "4e 0002 62 00000001 78 75", ">x**"},
+        {"key change", "4b 0002 74 00000001 78 6e 4e 0002 74 00000001 79 6e", "x**>y*-"},
+        {"whole old row", "4f 0002 74 00000001 78 6e", "x*->"},
+        {"a partition's old row", "4f 0002 74 00000001 78 6e", "x**>", true},
         {"too few columns", "4e 0001 6e", NULL},
         {"unknown form", "4e 0002 6e 7a", NULL},
         {"size past the end", "4e 0002 6e 74 ffffffff 78", NULL},
