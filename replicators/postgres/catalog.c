@@ -99,7 +99,7 @@ bool seam_postgres_catalog_type(SeamPostgresSource *source, uint32_t oid, int mo
 static const char tables_sql[] =
     "WITH" TABLES " SELECT t.oid, nspname, relname, relkind = 'p', relnatts, k.* FROM tables t"
     " LEFT JOIN LATERAL (SELECT array_to_string((indkey::int2[])[0:indnkeyatts - 1], ' '), indimmediate,"
-    "   (SELECT quote_ident(relname) FROM pg_class WHERE oid = indexrelid)"
+    "   (SELECT quote_ident(relname) FROM pg_class WHERE oid = indexrelid AND NOT indisprimary)"
     "  FROM pg_index WHERE indrelid = t.oid AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL"
     "   AND (indisprimary OR NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = t.oid AND NOT attnotnull"
     "    AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1])))"

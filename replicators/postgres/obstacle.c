@@ -58,7 +58,8 @@ static const SeamColumn *unpublishable_column(const SeamTable *table, const Seam
 void seam_postgres_judge_leaf(SeamTable *table, const SeamPostgresLeaf *leaf, int server_version) {
     bool partitioned = seam_json_flag(table->notes, "partitioned");
     g_autofree char *subject = partitioned ? g_strdup_printf("its partition %s", leaf->name) : g_strdup("it");
-    g_autofree char *identity = partitioned ? g_strdup("DEFAULT") : g_strconcat("USING INDEX ", leaf->key_index, NULL);
+    g_autofree char *identity =
+        partitioned || !*leaf->key_index ? g_strdup("DEFAULT") : g_strconcat("USING INDEX ", leaf->key_index, NULL);
     g_autofree char *set_identity = g_strdup_printf("ALTER TABLE %s REPLICA IDENTITY %s;", leaf->name, identity);
     const SeamColumn *unpublishable = server_version >= 180000 ? unpublishable_column(table, leaf) : NULL;
     if (!leaf->logged)

@@ -8,7 +8,7 @@ typedef struct {
     const char *name; /* quoted */
     bool logged, full_identity;
     const json_t *identity; /* an object with a member per column of its identity index, or NULL */
-    const char *key_index;  /* the quoted name of the index that is the table's key */
+    const char *key_index;  /* the quoted name of the table's key, or "" for its primary key */
 } SeamPostgresLeaf;
 
 void seam_postgres_judge_key(SeamTable *table, bool immediate);
