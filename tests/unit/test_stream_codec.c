@@ -53,6 +53,13 @@ static int tear_down(void **state) {
     return 0;
 }
 
+static avro_value_t branch_of(const avro_value_t *value) {
+    avro_value_t branch;
+    int failure = avro_value_get_current_branch(value, &branch);
+    g_assert(failure == 0);
+    return branch;
+}
+
 /* avro-c must read the bytes, and write the very same ones again. Gives the chosen branch. */
 static avro_value_t through_avro(Codec *codec, const SeamBuffer *bytes) {
     avro_reader_t reader = avro_reader_memory(bytes->data, (int64_t)bytes->size);
@@ -64,17 +71,14 @@ static avro_value_t through_avro(Codec *codec, const SeamBuffer *bytes) {
     assert_int_equal(avro_writer_tell(writer), bytes->size);
     avro_writer_free(writer);
     assert_memory_equal(again, bytes->data, bytes->size);
-    avro_value_t branch;
-    avro_value_get_current_branch(&codec->datum, &branch);
-    return branch;
+    return branch_of(&codec->datum);
 }
 
 static avro_value_t branch_of_field(const avro_value_t *record, size_t index) {
     avro_value_t field;
-    avro_value_t branch;
-    avro_value_get_by_index(record, index, &field, NULL);
-    avro_value_get_current_branch(&field, &branch);
-    return branch;
+    int failure = avro_value_get_by_index(record, index, &field, NULL);
+    g_assert(failure == 0);
+    return branch_of(&field);
 }
 
 static void assert_avro_sees(const avro_value_t *seen, const SeamValue *value) {
