@@ -1,8 +1,12 @@
 #include "registry.h"
 
 /* One line per driver: each names a constant that its folder defines. */
-#define SOURCES(X)
-#define SINKS(X)
+#define SOURCES(X)                                                                                                     \
+    X(seam_postgres_source)                                                                                            \
+    X(seam_mysql_source)
+#define SINKS(X)                                                                                                       \
+    X(seam_postgres_sink)                                                                                              \
+    X(seam_sqlite_sink)
 
 #define DECLARE_SOURCE(ops) extern const SeamSourceOps ops;
 #define DECLARE_SINK(ops) extern const SeamSinkOps ops;

@@ -29,13 +29,23 @@ typedef struct {
 typedef struct {
     char *owner;  /* the state folder's id */
     char *origin; /* the source database, as its `identify` names it */
+    char *stream; /* which stream the offsets and table ids belong to */
 } SeamClaim;
+
+void seam_claim_clear(SeamClaim *claim);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SeamClaim, seam_claim_clear)
 
 /* The engine's progress, which the sink stores with the data and gives back as it was. */
 typedef struct {
     int64_t offset; /* of the lane; -1 if none was ever stored */
     json_t *tables; /* an object from table id to anything; a commit gives only the members that changed */
 } SeamProgress;
+
+typedef enum {
+    SEAM_MIRROR_MISSING,
+    SEAM_MIRROR_OTHER_KEY, /* it can take no changes before a whole copy */
+    SEAM_MIRROR_READY,
+} SeamStanding;
 
 /* Where changes and reads go. */
 typedef enum { SEAM_TARGET_MIRROR, SEAM_TARGET_COPY, SEAM_TARGET_HISTORY /* reads only */ } SeamTarget;
@@ -54,6 +64,9 @@ typedef struct {
 /* Rows read from history, oldest first, have these values after the table's own. */
 typedef enum { SEAM_HISTORY_TIME, SEAM_HISTORY_OP, SEAM_HISTORY_POSITION, SEAM_HISTORY_EXTRAS } SeamHistoryExtra;
 
+/* Sets `*row` to the next row, valid until the next call, or to NULL at the end. */
+typedef bool (*SeamNextRow)(void *context, const SeamValue **row, GError **error);
+
 struct SeamSinkOps {
     const char *name;
     const char *const *schemes; /* of its URLs; NULL-terminated */
@@ -66,7 +79,7 @@ struct SeamSinkOps {
     /* Fills in who feeds the source here, leaving NULLs if nobody does. Changes nothing. */
     bool (*owner)(SeamSink *sink, SeamClaim *claim, GError **error);
     /* Records the claim, fences off every earlier writer of the lane, and then reads the progress. The engine has
-     * checked `owner`; `previous` is what it saw, and the call fails if that no longer holds. Under a new owner all
+     * checked `owner`; `previous` is what it saw, and the call fails if that no longer holds. For a new stream all
      * progress is void, and mirrors are found again by their tables' names. */
     bool (*claim)(SeamSink *sink, SeamLaneId lane, const SeamClaim *previous, const SeamClaim *claim,
                   SeamProgress *progress, GError **error);
@@ -75,19 +88,20 @@ struct SeamSinkOps {
 
     /* ---- A batch: any of these calls, in stream order, then `commit`. Arguments are borrowed for the call. */
 
-    /* Brings an existing mirror in line with the definition. Sets `*usable` to false if there is none, or if it can
-     * take no changes before a whole copy. Precedes the other calls on this version of the table; safe to repeat. */
-    bool (*define)(SeamSink *sink, const SeamTable *table, bool *usable, GError **error);
+    /* Brings an existing mirror in line with the definition. Precedes the other calls on this version of the table;
+     * safe to repeat. */
+    bool (*define)(SeamSink *sink, const SeamTransaction *transaction, const SeamTable *table, SeamStanding *standing,
+                   GError **error);
     bool (*change)(SeamSink *sink, SeamTarget target, const SeamTransaction *transaction, const SeamChange *change,
                    GError **error);
     bool (*truncate)(SeamSink *sink, SeamTarget target, const SeamTransaction *transaction, const SeamTable *table,
                      GError **error);
-    /* Starts loading out of sight, discarding the table's earlier copy. A copy outlasts batches and sinks. */
+    /* Starts loading out of sight, discarding the table's earlier copy; with a NULL `copy` it only discards. A copy
+     * outlasts batches and sinks. */
     bool (*copy_begin)(SeamSink *sink, const SeamTable *table, const SeamCopy *copy, GError **error);
     /* Loads a chunk, taking its rows from `next` until that gives NULL. */
-    bool (*copy_rows)(SeamSink *sink, const SeamTable *table, const SeamCopy *copy,
-                      bool (*next)(void *context, const SeamValue **row, GError **error), void *context,
-                      GError **error);
+    bool (*copy_rows)(SeamSink *sink, const SeamTransaction *transaction, const SeamTable *table, const SeamCopy *copy,
+                      SeamNextRow next, void *context, GError **error);
     /* All rows are in. The changes made meanwhile follow, with the target COPY, and then `copy_end`. */
     bool (*copy_seal)(SeamSink *sink, const SeamTable *table, const SeamCopy *copy, GError **error);
     /* Makes the mirror equal to the copy, as far as that reaches. */

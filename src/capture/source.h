@@ -76,6 +76,11 @@ struct SeamSourceOps {
     /* Streams the rows under one snapshot, with the very values that the log would give. Fails rather than give wrong
      * or too few rows if the table no longer fits its definition, or if policies would hide some. */
     bool (*read)(SeamSource *source, const SeamSelection *selection, SeamRowFunc each, void *context, GError **error);
+    /* Before an incremental read: sets `*since` to the canonical text of a cursor value at or below that of every row
+     * committed since the call that left `*memory`, late commits included, or to NULL if all rows must be read.
+     * Replaces `*memory` (NULL at first), which the engine keeps only if the read that follows is completed. */
+    bool (*bound_cursor)(SeamSource *source, const SeamTable *table, const SeamColumn *cursor, json_t **memory,
+                         char **since, GError **error);
 
     /* ---- The log. It reports through capture/events.h. All NULL where there is none. */
 

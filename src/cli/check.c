@@ -145,13 +145,11 @@ static bool check_destination(Check *check, const SeamEndpoint *endpoint, const 
     SeamSinkSetup setup = {endpoint, source, check->call->config->hash_key, CHECK_MEMORY};
     g_autoptr(SeamSink) sink = ops ? ops->open(&setup, error) : NULL;
     g_autoptr(GPtrArray) findings = seam_findings_new();
-    SeamClaim claim = {0};
+    g_auto(SeamClaim) claim = {0};
     bool checked = sink && ops->check(sink, findings, error) && ops->owner(sink, &claim, error);
     if (checked)
         judge_claim(check, source, &claim, findings);
     print_findings(check, findings);
-    g_free(claim.owner);
-    g_free(claim.origin);
     return checked;
 }
 

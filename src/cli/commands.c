@@ -4,6 +4,9 @@
 #define COMMANDS(X)                                                                                                    \
     X(seam_command_init)                                                                                               \
     X(seam_command_check)                                                                                              \
+    X(seam_command_run)                                                                                                \
+    X(seam_command_capture)                                                                                            \
+    X(seam_command_apply)                                                                                              \
     X(seam_command_status)                                                                                             \
     X(seam_command_tail)                                                                                               \
     X(seam_command_resync)                                                                                             \

@@ -35,6 +35,9 @@ static json_t *gather(const SeamSourceConfig *source, const SeamTable *table, Se
         if (!seam_pattern_matches(&rule->pattern, table))
             continue;
         plan->selected = true;
+        plan->own_privacy = plan->own_privacy ||
+                            (seam_pattern_is_exact(&rule->pattern) &&
+                             (json_object_get(rule->settings, "hash") || json_object_get(rule->settings, "block")));
         json_object_update(settings, rule->settings);
         add_columns(plan->hash, json_object_get(rule->settings, "hash"), table);
         add_columns(plan->block, json_object_get(rule->settings, "block"), table);

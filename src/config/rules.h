@@ -11,6 +11,7 @@ typedef struct {
     bool history;
     bool protect; /* forbids an automatic copy of the whole table; by default, under CDC */
     bool capture_deletes;
+    bool own_privacy; /* an entry for exactly this table has `hash` or `block`, so it inherits no rule */
     const char *cursor;
     const SeamSchedule *schedule;  /* never NULL */
     const SeamSchedule *full_sync; /* may be NULL */

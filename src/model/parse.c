@@ -250,3 +250,14 @@ bool seam_value_parse(const SeamColumn *column, SeamBytes text, SeamArena *arena
     }
     return !scanner.failed && scanner.at == scanner.end;
 }
+
+bool seam_key_parse(const SeamTable *table, const json_t *texts, SeamArena *arena, SeamValue *key) {
+    for (int i = 0; i < table->key_count; i++) {
+        const json_t *text = json_array_get(texts, i);
+        SeamBytes bytes = {json_string_value(text), json_string_length(text)};
+        if (!bytes.data ||
+            !seam_value_parse(&table->columns[table->key[i]], seam_arena_copy(arena, bytes), arena, &key[i]))
+            return false;
+    }
+    return true;
+}

@@ -198,3 +198,12 @@ char *seam_value_text(const SeamColumn *column, const SeamValue *value) {
     seam_buffer_byte(&text, '\0');
     return g_realloc(text.data, text.size);
 }
+
+SeamBytes seam_number_trimmed(SeamBytes text) {
+    if (!memchr(text.data, '.', text.size))
+        return text;
+    while (text.data[text.size - 1] == '0')
+        text.size--;
+    text.size -= text.data[text.size - 1] == '.';
+    return text;
+}

@@ -157,6 +157,58 @@ bool seam_table_is_key(const SeamTable *table, int index) {
     return false;
 }
 
+bool seam_table_has_hashed_key(const SeamTable *table) {
+    for (int i = 0; i < table->key_count; i++)
+        if (table->columns[table->key[i]].hashed)
+            return true;
+    return false;
+}
+
+bool seam_table_same_key(const SeamTable *a, const SeamTable *b) {
+    for (int i = 0; i < a->key_count; i++) {
+        int index = seam_table_find_id(b, a->columns[a->key[i]].id);
+        if (index < 0 || !seam_table_is_key(b, index))
+            return false;
+    }
+    return a->key_count == b->key_count;
+}
+
+bool seam_ids_contain(const GArray *ids, int id) {
+    for (guint i = 0; i < ids->len; i++)
+        if (g_array_index(ids, int, i) == id)
+            return true;
+    return false;
+}
+
+bool seam_table_key_changes(const SeamTable *table, const SeamValue *before, const SeamValue *after) {
+    for (int i = 0; i < table->key_count; i++) {
+        int column = table->key[i];
+        if (before[column].kind != SEAM_VALUE_UNCHANGED &&
+            !seam_value_identical(table->columns[column].type, &before[column], &after[column]))
+            return true;
+    }
+    return false;
+}
+
+bool seam_row_has_gaps(const SeamTable *table, const SeamValue *row) {
+    for (int i = 0; i < table->column_count; i++)
+        if (row[i].kind == SEAM_VALUE_UNCHANGED)
+            return true;
+    return false;
+}
+
+bool seam_table_same_name(const SeamTable *a, const SeamTable *b) {
+    return g_str_equal(a->name, b->name) && g_strcmp0(a->schema, b->schema) == 0;
+}
+
+void seam_table_take_name(SeamTable *table, const SeamTable *from) {
+    g_free(table->schema);
+    g_free(table->name);
+    table->schema = g_strdup(from->schema);
+    table->name = g_strdup(from->name);
+    table->in_default_schema = from->in_default_schema;
+}
+
 char *seam_table_label(const SeamTable *table) {
     return table->in_default_schema ? g_strdup(table->name) : g_strconcat(table->schema, ".", table->name, NULL);
 }
@@ -204,4 +256,9 @@ bool seam_column_widens(const SeamColumn *from, const SeamColumn *to) {
     default:
         return same;
     }
+}
+
+bool seam_column_carries_over(const SeamColumn *from, const SeamColumn *to) {
+    bool has_length = from->type == SEAM_TYPE_TEXT || from->type == SEAM_TYPE_BYTES;
+    return seam_column_widens(from, to) || (has_length && seam_column_widens(to, from));
 }

@@ -16,8 +16,10 @@ typedef struct {
     char *native;  /* the source's spelling of the type, valid in a destination of the same dialect; may be NULL */
     bool required; /* NOT NULL at the source */
     bool hashed;
-    char *fill;    /* canonical text of what older rows hold in a new column, or NULL */
-    json_t *notes; /* the source's own memory, never sent to destinations; holds no value of the column */
+    char *fill; /* canonical text of what older rows hold in a new column, or NULL */
+    /* The source's own memory, never sent to destinations; holds no value of the column. The engine reads one member:
+     * "number", where the source has one that stays with the column through renames. */
+    json_t *notes;
 } SeamColumn;
 
 typedef enum { SEAM_ACTION_NONE, SEAM_ACTION_CASCADE, SEAM_ACTION_SET_NULL } SeamAction;
@@ -80,6 +82,18 @@ int seam_table_find_name(const SeamTable *table, const char *name);
 int seam_table_find_id(const SeamTable *table, int id);
 bool seam_table_is_key(const SeamTable *table, int index);
 
+bool seam_table_has_hashed_key(const SeamTable *table);
+/* Whether the same columns, by id, make up both keys. */
+bool seam_table_same_key(const SeamTable *a, const SeamTable *b);
+bool seam_ids_contain(const GArray *ids, int id);
+
+/* Whether an update gives the row another key. A part that `before` lacks has not changed. */
+bool seam_table_key_changes(const SeamTable *table, const SeamValue *before, const SeamValue *after);
+/* Whether any value is UNCHANGED. */
+bool seam_row_has_gaps(const SeamTable *table, const SeamValue *row);
+
+bool seam_table_same_name(const SeamTable *a, const SeamTable *b);
+void seam_table_take_name(SeamTable *table, const SeamTable *from);
 /* What users call it within its source: "orders", or "sales.orders" outside the default schema. */
 char *seam_table_label(const SeamTable *table);
 
@@ -90,6 +104,9 @@ SeamTable *seam_table_from_json(const json_t *json, GError **error);
 bool seam_column_same_type(const SeamColumn *a, const SeamColumn *b);
 /* Whether every value of `from` is also a value of `to`. */
 bool seam_column_widens(const SeamColumn *from, const SeamColumn *to);
+
+/* Whether a destination's column can stay through the change: it is widened, or is long enough as it is. */
+bool seam_column_carries_over(const SeamColumn *from, const SeamColumn *to);
 
 const char *seam_mode_name(SeamMode mode);
 bool seam_mode_from_name(const char *name, SeamMode *mode);

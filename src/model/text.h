@@ -13,6 +13,12 @@ char *seam_value_text(const SeamColumn *column, const SeamValue *value);
  * booleans, a T between date and time, and Z or any offset on a TIMESTAMPTZ. False if it is no value of the type. */
 bool seam_value_parse(const SeamColumn *column, SeamBytes text, SeamArena *arena, SeamValue *value);
 
+/* One value per key column, from an array of their canonical texts; it borrows from `arena`. */
+bool seam_key_parse(const SeamTable *table, const json_t *texts, SeamArena *arena, SeamValue *key);
+
+/* A number's text without the zeros that end its fraction, so that equal numbers read alike. */
+SeamBytes seam_number_trimmed(SeamBytes text);
+
 /* A DATE (`microseconds` is 0), TIMESTAMP or TIMESTAMPTZ of any year: SET where it can be, else SPELLED into `arena`.
  */
 SeamValue seam_value_moment(SeamType type, int64_t days, int64_t microseconds, SeamArena *arena);

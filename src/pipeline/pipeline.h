@@ -14,3 +14,7 @@ typedef struct {
 /* Blocks until stopped, done, or failed for good. Tables that need attention are no failure: see their reports. */
 bool seam_pipeline_run(const SeamConfig *config, SeamState *state, const SeamRunOptions *options, const SeamStop *stop,
                        GError **error);
+
+/* Returns once the destinations hold all that the sources had committed before the call, and all copies that were asked
+ * for, but for what is paused or failing. Waits for the seam that is running, or else runs the pipeline once. */
+bool seam_pipeline_catch_up(const SeamConfig *config, const SeamStop *stop, GError **error);

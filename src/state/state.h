@@ -37,6 +37,8 @@ bool seam_state_is_locked(SeamState *state, const char *source, const char *dest
  * all three:            loaded, aside, copying, loaded_rows, changes, altered_values
  * Times are microseconds since 1970. A report that cannot be stored is logged, and stops nothing. Takes `report`. */
 void seam_state_report(SeamState *state, const char *source, const char *destination, int table, json_t *report);
+/* Adds the members for `failure`, which may be NULL, and returns `report`. */
+json_t *seam_report_failure(json_t *report, const GError *failure);
 /* An array of {"destination": name or null, "table": id, "report": {...}}. */
 json_t *seam_state_reports(SeamState *state, const char *source, GError **error);
 

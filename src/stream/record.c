@@ -6,6 +6,7 @@ SeamCopy *seam_copy_duplicate(const SeamCopy *copy) {
     SeamCopy *duplicate = g_memdup2(copy, sizeof *copy);
     duplicate->destinations = g_strdupv(copy->destinations);
     duplicate->columns = copy->columns ? g_array_copy(copy->columns) : NULL;
+    json_incref(copy->keys);
     duplicate->since = g_strdup(copy->since);
     return duplicate;
 }
@@ -15,8 +16,13 @@ void seam_copy_free(SeamCopy *copy) {
         return;
     g_strfreev(copy->destinations);
     g_clear_pointer(&copy->columns, g_array_unref);
+    json_decref(copy->keys);
     g_free(copy->since);
     g_free(copy);
+}
+
+bool seam_copy_has_column(const SeamCopy *copy, int id) {
+    return !copy->columns || seam_ids_contain(copy->columns, id);
 }
 
 json_t *seam_copy_to_json(const SeamCopy *copy) {
@@ -25,6 +31,8 @@ json_t *seam_copy_to_json(const SeamCopy *copy) {
     seam_json_put_integer(json, "table", copy->table);
     json_object_set_new(json, "destinations", seam_json_from_strings(copy->destinations));
     json_object_set_new(json, "columns", seam_json_from_ints(copy->columns));
+    seam_json_put_flag(json, "whole", copy->whole);
+    json_object_set(json, "keys", copy->keys);
     seam_json_put_flag(json, "all_rows", copy->all_rows);
     seam_json_put_flag(json, "reset", copy->reset);
     seam_json_put_integer(json, "cursor", copy->cursor);
@@ -41,6 +49,8 @@ SeamCopy *seam_copy_from_json(const json_t *json) {
         .table = (int)seam_json_integer(json, "table"),
         .destinations = seam_json_to_strings(json_object_get(json, "destinations")),
         .columns = seam_json_to_ints(json_object_get(json, "columns")),
+        .whole = seam_json_flag(json, "whole"),
+        .keys = json_incref(json_object_get(json, "keys")),
         .all_rows = seam_json_flag(json, "all_rows"),
         .reset = seam_json_flag(json, "reset"),
         .cursor = (int)seam_json_integer(json, "cursor"),

@@ -45,15 +45,18 @@ typedef struct {
     int table;
     char **destinations; /* NULL: all */
     GArray *columns;     /* int ids of the columns read, the key among them, the rest being UNCHANGED; NULL: all */
-    bool all_rows;       /* so a row that it lacks is gone */
-    bool reset;          /* destinations start from nothing */
-    int cursor;          /* id of the column by which an incremental copy chose its rows, or 0 */
-    char *since;         /* canonical text: it holds the rows whose cursor is this or more, or NULL; NULL: no bound */
+    bool whole;          /* all columns of all rows, so it can start a mirror */
+    json_t *keys;  /* only the rows with these keys (arrays of canonical texts), or NULL; one that it lacks is gone */
+    bool all_rows; /* so a row that it lacks is gone */
+    bool reset;    /* destinations start from nothing */
+    int cursor;    /* id of the column by which an incremental copy chose its rows, or 0 */
+    char *since;   /* canonical text: it holds the rows whose cursor is this or more, or NULL; NULL: no bound */
 } SeamCopy;
 
 SeamCopy *seam_copy_duplicate(const SeamCopy *copy);
 void seam_copy_free(SeamCopy *copy);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SeamCopy, seam_copy_free)
+bool seam_copy_has_column(const SeamCopy *copy, int id);
 json_t *seam_copy_to_json(const SeamCopy *copy);
 SeamCopy *seam_copy_from_json(const json_t *json);
 

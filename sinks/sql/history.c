@@ -1,0 +1,80 @@
+/* The history table: one row per key for each source transaction that changed it. */
+#include "sinks/sql/sql.h"
+
+#define OWN_COLUMNS "_weld_valid_from, _weld_valid_to, _weld_op, _weld_seq, _weld_lsn, _weld_synced"
+
+static bool create(SeamSql *sql, SeamSqlTable *table, const GArray *fields, GError **error) {
+    SeamSqlLayout *layout = table->layout;
+    return seam_sql_place(sql, table->definition, SEAM_SQL_HISTORY_SUFFIX, &layout->schema, &layout->history, error) &&
+           seam_sql_run(
+               sql,
+               SQL(sql,
+                   "CREATE TABLE {0} ({1}, _weld_valid_from {2}, _weld_valid_to {2}, _weld_op {3}, _weld_seq {4},"
+                   " _weld_lsn {3}, _weld_synced {2})",
+                   seam_sql_history_name(sql, layout), seam_sql_declare(sql, fields),
+                   seam_sql_type(sql, seam_sql_plain(SEAM_TYPE_TIMESTAMPTZ)),
+                   seam_sql_type(sql, seam_sql_plain(SEAM_TYPE_TEXT)),
+                   seam_sql_type(sql, seam_sql_plain(SEAM_TYPE_INT64))),
+               error);
+}
+
+bool seam_sql_start_history(SeamSql *sql, SeamSqlTable *table, const SeamTransaction *transaction, GError **error) {
+    SeamSqlLayout *layout = table->layout;
+    if (!table->definition->history || layout->history_current)
+        return true;
+    g_autoptr(GArray) fields = seam_sql_layout_fields(sql, layout, false);
+    bool is_new = !layout->history;
+    if (is_new && !create(sql, table, fields, error))
+        return false;
+    layout->history_current = true;
+    /* A mirror that is taken over meets its definition outside any transaction. */
+    int64_t now = g_get_real_time();
+    SeamTransaction moment = transaction->sequence ? *transaction : (SeamTransaction){now, now};
+    const char *statements =
+        SQL(sql,
+            "UPDATE {0} SET _weld_valid_to = {3}, _weld_synced = {6} WHERE _weld_valid_to IS NULL;"
+            "INSERT INTO {0} ({2}, " OWN_COLUMNS ") SELECT {2}, {3}, NULL, 'snapshot', {4}, {5}, {6} FROM {1}"
+            " WHERE _weld_deleted_at IS NULL",
+            seam_sql_history_name(sql, layout), seam_sql_mirror_name(sql, layout),
+            seam_sql_each(sql, fields, "{0}", ", "), seam_sql_time(sql, moment.time),
+            seam_sql_number(sql, moment.sequence), seam_sql_position(sql, &moment), seam_sql_time(sql, now));
+    return seam_sql_run(sql, statements, error) && (!is_new || seam_sql_index_history(sql, layout, error));
+}
+
+/* A transaction that was written in parts still gives a key one version: the later part replaces the earlier one's,
+ * and says what both did together. */
+static const char *rejoining(SeamSql *sql, const SeamSqlTarget *target, const char *split) {
+    const char *key = seam_sql_each(sql, target->key, "{0}", ", ");
+    const char *same_key = seam_sql_each(sql, target->key, "h.{0} = s.{0}", " AND ");
+    return SQL(sql,
+               "DELETE FROM {0} WHERE _weld_seq = {2} AND ({3}) IN (SELECT {3} FROM {1} WHERE _seam_sequence = {2});"
+               "UPDATE {1} AS s SET _seam_op = CASE WHEN (SELECT _weld_op FROM {0} AS h WHERE {4}"
+               " ORDER BY _weld_seq DESC LIMIT 1) <> 'delete' THEN 2 ELSE 1 END"
+               " WHERE _seam_sequence = {2} AND _seam_op IN (1, 2);",
+               target->history, target->stage, split, key, same_key);
+}
+
+const char *seam_sql_history_statements(SeamSql *sql, const SeamSqlTarget *target, int64_t split, bool key_only,
+                                        const char *now) {
+    const char *same_key = seam_sql_same_key(sql, target);
+    const char *closing =
+        SQL(sql, sql->dialect->update_join, target->history,
+            SQL(sql, "{0}, {1}", seam_sql_assign(sql, "_weld_valid_to", "s._seam_time"),
+                seam_sql_assign(sql, "_weld_synced", now)),
+            target->stage, SQL(sql, "s._seam_first = 1 AND {0} AND m._weld_valid_to IS NULL", same_key));
+    const char *columns = seam_sql_each(sql, target->fields, "{0}", ", ");
+    const char *adding = SQL(sql,
+                             "INSERT INTO {0} ({2}, " OWN_COLUMNS ") SELECT {2}, _seam_time, _seam_until, CASE _seam_op"
+                             " WHEN 0 THEN 'snapshot' WHEN 1 THEN 'insert' WHEN 2 THEN 'update' ELSE 'delete' END,"
+                             " _seam_sequence, _seam_position, {3} FROM {1} WHERE _seam_op < 4;",
+                             target->history, target->stage, columns, now);
+    const char *deleting =
+        SQL(sql,
+            "INSERT INTO {0} ({2}, " OWN_COLUMNS ") SELECT {4}, s._seam_time, s._seam_time, 'delete',"
+            " s._seam_sequence, s._seam_position, {3} FROM {1} AS s JOIN {5} AS m ON {6}"
+            " WHERE s._seam_op = 4 AND m._weld_deleted_at IS NULL;",
+            target->history, target->stage, columns, now, seam_sql_each(sql, target->fields, "m.{0}", ", "),
+            target->table, same_key);
+    return SQL(sql, "{0}{1}; {2}{3}", split ? rejoining(sql, target, seam_sql_number(sql, split)) : "", closing, adding,
+               key_only ? deleting : "");
+}

@@ -1,0 +1,129 @@
+/* Loads a copy out of sight, brings it up to its end by replaying the stream over it, and publishes it. */
+#include "apply/lane.h"
+#include "base/log.h"
+#include "model/text.h"
+
+static bool discard(SeamLane *lane, SeamLaneTable *table, GError **error) {
+    g_clear_pointer(&table->copy, seam_copy_free);
+    return lane->sink->ops->copy_begin(lane->sink, table->table, NULL, error);
+}
+
+static bool begin(SeamLane *lane, SeamLaneTable *table, const SeamCopy *copy, GError **error) {
+    if (!copy->whole && !table->usable)
+        return true;
+    g_clear_pointer(&table->copy, seam_copy_free);
+    table->copy = seam_copy_duplicate(copy);
+    table->copy_offset = seam_stream_block_offset(lane->reader);
+    table->copy_rows = 0;
+    table->copy_overlaps = false;
+    lane->batch_copy_steps--; /* nothing is made before the first rows */
+    return lane->sink->ops->copy_begin(lane->sink, table->table, copy, error);
+}
+
+static bool next_chunk_row(void *reader, const SeamValue **row, GError **error) {
+    const SeamRecord *record;
+    if (!seam_stream_next(reader, &record, error))
+        return false;
+    *row = record ? record->change.after : NULL;
+    return true;
+}
+
+static bool load_chunk(SeamLane *lane, SeamLaneTable *table, const SeamChunk *chunk, GError **error) {
+    bool gone = false;
+    g_autoptr(SeamStreamReader) reader =
+        seam_stream_reader_new_chunk(lane->applier->setup.stream, chunk->name, &gone, error);
+    if (gone) {
+        /* Only a destination that went back in time meets this. What the copy would have changed needs a new one. */
+        table->loaded = table->requested = false;
+        return discard(lane, table, error);
+    }
+    table->copy_rows += chunk->rows;
+    return reader && lane->sink->ops->copy_rows(lane->sink, &lane->transaction, table->table, table->copy,
+                                                next_chunk_row, reader, error);
+}
+
+/* The copy's rows are each from some moment between its begin and its end. Every change states whole values, so
+ * applying all changes of that stretch in order leaves each row as it was at the end. */
+static bool replay(SeamLane *lane, const SeamLaneTable *table, GError **error) {
+    g_autoptr(SeamStreamReader) reader = seam_stream_reader_new(lane->applier->setup.stream);
+    g_auto(SeamBuffer) position = {0};
+    SeamTransaction transaction = {0};
+    if (!seam_stream_seek(reader, table->copy_offset, error))
+        return false;
+    for (;;) {
+        const SeamRecord *record;
+        if (!seam_stream_next(reader, &record, error))
+            return false;
+        if (!record || (record->kind == SEAM_RECORD_COPY_END && record->ended_copy == table->copy->id))
+            return true;
+        if (record->kind == SEAM_RECORD_TRANSACTION)
+            seam_lane_hold_transaction(&transaction, &position, &record->transaction);
+        if (!record->table || record->table->id != table->id)
+            continue;
+        if (record->kind == SEAM_RECORD_CHANGE &&
+            !lane->sink->ops->change(lane->sink, SEAM_TARGET_COPY, &transaction, &record->change, error))
+            return false;
+        if (record->kind == SEAM_RECORD_PREDICATE &&
+            !seam_lane_predicate(lane, SEAM_TARGET_COPY, &transaction, record, error))
+            return false;
+    }
+}
+
+static bool note_found(void *found, G_GNUC_UNUSED const SeamValue *row, G_GNUC_UNUSED GError **error) {
+    return *(bool *)found = true;
+}
+
+/* A copy of some keys also says that those of them which it lacks are gone. */
+static bool delete_missing_keys(SeamLane *lane, const SeamLaneTable *table, GError **error) {
+    const SeamTable *definition = table->table;
+    g_autofree SeamValue *key = g_new(SeamValue, definition->key_count);
+    g_autofree SeamValue *row = g_new0(SeamValue, definition->column_count);
+    g_auto(SeamArena) arena = {0};
+    for (size_t i = 0; i < json_array_size(table->copy->keys); i++) {
+        seam_arena_reset(&arena);
+        if (!seam_key_parse(definition, json_array_get(table->copy->keys, i), &arena, key))
+            continue;
+        for (int part = 0; part < definition->key_count; part++)
+            row[definition->key[part]] = key[part];
+        bool found = false;
+        SeamLookup lookup = {definition, SEAM_TARGET_COPY, definition->key, definition->key_count, key, 1};
+        if (!lane->sink->ops->read(lane->sink, &lookup, note_found, &found, error))
+            return false;
+        if (!found && !lane->sink->ops->change(lane->sink, SEAM_TARGET_MIRROR, &lane->transaction,
+                                               &(SeamChange){definition, SEAM_OP_DELETE, row}, error))
+            return false;
+    }
+    return true;
+}
+
+static bool end(SeamLane *lane, SeamLaneTable *table, GError **error) {
+    SeamSink *sink = lane->sink;
+    const SeamTable *definition = table->table;
+    if (!sink->ops->copy_seal(sink, definition, table->copy, error) ||
+        (table->copy_overlaps && !replay(lane, table, error)) || !delete_missing_keys(lane, table, error) ||
+        !sink->ops->copy_end(sink, &lane->transaction, definition, table->copy, error))
+        return false;
+    if (table->copy->whole) {
+        g_autofree char *label = seam_table_label(definition);
+        seam_log_info("%s.%s to %s: loaded %" G_GINT64_FORMAT " rows", lane->applier->source, label,
+                      lane->applier->destination, table->copy_rows);
+        table->loaded = table->usable = true;
+        table->requested = false;
+    }
+    g_clear_pointer(&table->copy, seam_copy_free);
+    return true;
+}
+
+bool seam_lane_copy_record(SeamLane *lane, SeamLaneTable *table, const SeamRecord *record, GError **error) {
+    if (record->kind == SEAM_RECORD_COPY_BEGIN)
+        return begin(lane, table, record->copy, error);
+    if (!table->copy)
+        return true;
+    if (record->kind == SEAM_RECORD_COPY_CHUNK)
+        return record->chunk.copy != table->copy->id || load_chunk(lane, table, &record->chunk, error);
+    if (record->ended_copy == table->copy->id)
+        return end(lane, table, error);
+    /* Capture voided it, and makes another by itself. */
+    table->requested = true;
+    return discard(lane, table, error);
+}
