@@ -10,17 +10,13 @@ typedef struct {
 
 enum { IMPOSSIBLE = -1, SAME_NAME = 4, NAME_UNKNOWN = 1, SAME_TYPE = 1 };
 
-static const SeamColumn *column_numbered(const SeamTable *table, int number) {
-    int index = table ? seam_postgres_find_number(table, number) : -1;
-    return index < 0 ? NULL : &table->columns[index];
-}
-
 static GArray *list_candidates(const SeamTable *known, const SeamRelation *relation, const SeamTable *current) {
     int used = (int)seam_json_integer(known->notes, "attributes");
     int last = current ? (int)seam_json_integer(current->notes, "attributes") : used + relation->count;
     GArray *candidates = g_array_new(FALSE, FALSE, sizeof(Candidate));
     for (int number = 1; number <= MAX(used, last); number++) {
-        Candidate candidate = {number, column_numbered(known, number), column_numbered(current, number)};
+        Candidate candidate = {number, seam_postgres_column_numbered(known, number),
+                               seam_postgres_column_numbered(current, number)};
         if (candidate.known || candidate.current || number > used)
             g_array_append_val(candidates, candidate);
     }

@@ -48,8 +48,6 @@ static bool is_read(const SeamSelection *selection, int column) {
 static bool find_columns(Scan *scan, const PGresult *found, GError **error) {
     const SeamSelection *selection = scan->selection;
     const SeamTable *table = selection->table;
-    scan->names = g_ptr_array_new_with_free_func(g_free);
-    g_ptr_array_set_size(scan->names, table->column_count);
     for (int row = 0; row < PQntuples(found); row++) {
         int index = seam_postgres_find_number(table, seam_postgres_integer(found, row, 1));
         if (index >= 0 && seam_postgres_has_type(&table->columns[index], seam_postgres_integer(found, row, 3),
@@ -68,6 +66,8 @@ static bool find_columns(Scan *scan, const PGresult *found, GError **error) {
  * since LOCK would need more than the right to some columns. */
 static bool scan_begin(Scan *scan, GError **error) {
     const SeamTable *table = scan->selection->table;
+    scan->names = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_set_size(scan->names, table->column_count);
     g_autofree char *name = seam_postgres_query_text(
         scan->postgres, "SELECT oid::regclass FROM pg_class WHERE oid = $1", SEAM_PARAMS(table->origin), error);
     if (!name || !*name)

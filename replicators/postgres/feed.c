@@ -247,7 +247,7 @@ static bool next_of_batch(SeamFeed *feed, int timeout_ms, SeamFeedItem *item, GE
 
 static uint64_t batch_span(const SeamFeed *feed, const SeamSlot *slot) {
     /* A batch starts where the slot stands, which must not be before the publication was made. */
-    if (feed->batches_refused || feed->durable < feed->start || feed->commit < feed->stream_past ||
+    if (feed->open || feed->batches_refused || feed->durable < feed->start || feed->commit < feed->stream_past ||
         slot->end <= feed->position || !slot->restart)
         return 0;
     return seam_feed_batch_span(slot->end - feed->position, feed->position - MIN(slot->restart, feed->position));

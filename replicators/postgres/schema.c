@@ -36,8 +36,7 @@ static bool same_note(const json_t *a, const json_t *b, const char *name) {
 }
 
 static const SeamColumn *counterpart(const SeamTable *table, const SeamColumn *column) {
-    int index = table ? seam_postgres_find_number(table, seam_postgres_note(column, "number")) : -1;
-    return index < 0 ? NULL : &table->columns[index];
+    return seam_postgres_column_numbered(table, seam_postgres_note(column, "number"));
 }
 
 static bool same_type(const SeamColumn *a, const SeamColumn *b) {
@@ -165,10 +164,8 @@ static bool could_be_another(const Step *step, const SeamTable *current, const S
 /* Adds the column that was sent. Notes from the catalog stay as they were, for the comparison that is to come. */
 static bool follow_column(Step *step, const SeamRelationColumn *sent, int number, const SeamTable *current,
                           int last_known, GError **error) {
-    int known_at = seam_postgres_find_number(step->known, number);
-    int current_at = current ? seam_postgres_find_number(current, number) : -1;
-    const SeamColumn *old = known_at < 0 ? NULL : &step->known->columns[known_at];
-    const SeamColumn *model = old || current_at < 0 ? old : &current->columns[current_at];
+    const SeamColumn *old = seam_postgres_column_numbered(step->known, number);
+    const SeamColumn *model = old ? old : seam_postgres_column_numbered(current, number);
     SeamColumn *column =
         model ? seam_table_add_copy(step->next, model) : seam_table_add_column(step->next, sent->name, SEAM_TYPE_TEXT);
     if (!model)

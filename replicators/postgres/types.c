@@ -227,6 +227,11 @@ int seam_postgres_find_number(const SeamTable *table, json_int_t number) {
     return -1;
 }
 
+const SeamColumn *seam_postgres_column_numbered(const SeamTable *table, json_int_t number) {
+    int index = table ? seam_postgres_find_number(table, number) : -1;
+    return index < 0 ? NULL : &table->columns[index];
+}
+
 bool seam_postgres_has_type(const SeamColumn *column, json_int_t oid, json_int_t modifier) {
     return seam_postgres_note(column, "type") == oid && seam_postgres_note(column, "modifier") == modifier + 1;
 }

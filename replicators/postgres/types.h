@@ -58,6 +58,8 @@ static inline const char *seam_postgres_sql_type(const SeamColumn *column) {
 
 /* The index of the column with this attnum, or -1. */
 int seam_postgres_find_number(const SeamTable *table, json_int_t number);
+/* The column itself, or NULL, also if `table` is. */
+const SeamColumn *seam_postgres_column_numbered(const SeamTable *table, json_int_t number);
 /* Whether the column has exactly this declared type. */
 bool seam_postgres_has_type(const SeamColumn *column, json_int_t oid, json_int_t modifier);
 
