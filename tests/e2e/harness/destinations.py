@@ -103,7 +103,7 @@ class Destination:
 def moment(value: Any) -> datetime | None:
     """A timestamp from any destination or source, as UTC."""
     if isinstance(value, str):
-        text = value.removesuffix("+00")
+        text = value.removesuffix("+00:00")
         value = datetime.strptime(text, "%Y-%m-%d %H:%M:%S.%f" if "." in text else "%Y-%m-%d %H:%M:%S")
     return value and (value if value.tzinfo else value.replace(tzinfo=timezone.utc))
 
@@ -113,6 +113,7 @@ class PostgresDestination(Destination):
     errors = (psycopg2.Error,)
     readers: ClassVar = {
         "text": "CASE num_nulls({0}) WHEN 0 THEN format('%s', {0}) END",
+        "instant": "{0}::text",
         "number": "{0}::numeric::text",
         "float": "{0}::float8",
         "float4": "{0}::float8",

@@ -38,7 +38,7 @@ def _json(value: str) -> Any:
 
 
 def _moment(value: Any) -> str:
-    text = str(value).removesuffix("+00")
+    text = str(value).removesuffix("+00:00")
     return text + "0000-00-00 00:00:00.000000"[len(text) :]
 
 
@@ -58,6 +58,7 @@ NORMAL_FORMS: dict[str, Callable[[Any], Any]] = {
     "bytes": bytes,
     "json": _json,
     "moment": _moment,
+    "instant": lambda text: text.replace("+00:00", "+00"),  # SQLite's date functions need the minutes
     "seconds": _seconds,
 }
 
@@ -67,7 +68,14 @@ def _by_name(kinds: dict[str, str]) -> dict[str, str]:
 
 
 POSTGRES_KINDS = _by_name(
-    {"number": "numeric money", "float": "float8", "float4": "float4", "bool": "bool", "bytes": "bytea"}
+    {
+        "number": "numeric money",
+        "float": "float8",
+        "float4": "float4",
+        "bool": "bool",
+        "bytes": "bytea",
+        "instant": "timestamptz",
+    }
 )
 MYSQL_KINDS = _by_name(
     {
