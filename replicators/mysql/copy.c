@@ -23,7 +23,7 @@ static void put_selected(GString *sql, const SeamColumn *column, bool for_bound)
         g_string_append(sql, " * 1e0");
 }
 
-static void put_value(GString *sql, const SeamColumn *column, const SeamValue *value) {
+void seam_mysql_put_value(GString *sql, const SeamColumn *column, const SeamValue *value) {
     if (value->kind == SEAM_VALUE_NULL) {
         g_string_append(sql, seam_mysql_is_date(family_of(column)) ? "'0000-00-00'" : "NULL");
     } else if (column->type == SEAM_TYPE_BYTES) {
@@ -86,7 +86,7 @@ static void put_keys(GString *sql, const SeamSelection *selection) {
             g_string_append(sql, part ? " AND " : " OR ");
             seam_mysql_quote_name(sql, key_column(table, part)->name);
             g_string_append(sql, " = ");
-            put_value(sql, key_column(table, part), value++);
+            seam_mysql_put_value(sql, key_column(table, part), value++);
         }
     g_string_append_c(sql, ')');
 }
@@ -95,7 +95,7 @@ static void put_cursor(GString *sql, const SeamSelection *selection) {
     g_autoptr(GString) name = g_string_new(NULL);
     seam_mysql_quote_name(name, selection->cursor->name);
     g_string_append_printf(sql, " AND (%s IS NULL OR %s >= ", name->str, name->str);
-    put_value(sql, selection->cursor, selection->since);
+    seam_mysql_put_value(sql, selection->cursor, selection->since);
     if (seam_mysql_is_date(family_of(selection->cursor)))
         g_string_append_printf(sql, " OR %s = '0000-00-00'", name->str);
     g_string_append_c(sql, ')');

@@ -87,6 +87,7 @@ const SeamSourceOps seam_mysql_source = {
     .settle = seam_mysql_settle,
     .split = seam_mysql_split,
     .read = seam_mysql_read,
+    .bound_cursor = seam_mysql_bound_cursor,
     .log_open = seam_mysql_log_open,
     .log_close = seam_mysql_log_close,
     .log_read = seam_mysql_log_read,

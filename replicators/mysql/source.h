@@ -48,8 +48,13 @@ bool seam_mysql_check(SeamSource *base, const GPtrArray *copied, const GPtrArray
                       GError **error);
 
 /* copy.c */
+void seam_mysql_put_value(GString *sql, const SeamColumn *column, const SeamValue *value);
 bool seam_mysql_split(SeamSource *base, const SeamSelection *selection, int64_t rows, char **upto, GError **error);
 bool seam_mysql_read(SeamSource *base, const SeamSelection *selection, SeamRowFunc each, void *context, GError **error);
+
+/* cursor.c */
+bool seam_mysql_bound_cursor(SeamSource *base, const SeamTable *table, const SeamColumn *cursor, json_t **memory,
+                             char **since, GError **error);
 
 /* visibility.c */
 bool seam_mysql_mark(SeamSource *base, bool with_position, SeamMark *mark, GError **error);

@@ -204,6 +204,38 @@ bool seam_postgres_split(SeamSource *source, const SeamSelection *selection, int
     return true;
 }
 
+/* ---- Incremental reads */
+
+/* Each row names the transaction that wrote it, so those that came since the last look are found whatever their cursor
+ * says, also on a standby. Transaction ids wrap, so after a billion of them all is read. */
+bool seam_postgres_bound_cursor(SeamSource *source, const SeamTable *table, const SeamColumn *cursor, json_t **memory,
+                                char **since, GError **error) {
+    SeamSelection selection = {.table = table, .cursor = cursor};
+    g_auto(Scan) scan = {((SeamPostgresSource *)source)->postgres, &selection};
+    if (!scan_begin(&scan, error))
+        return false;
+    g_autoptr(GString) operand = g_string_new(NULL);
+    append_operand(operand, &scan, seam_table_find_name(table, cursor->name));
+    g_autofree char *values =
+        g_strdup_printf("SELECT %s FROM %s WHERE %s IS NOT NULL", operand->str, scan.from, operand->str);
+    g_autoptr(GString) sql = g_string_new("SELECT txid_snapshot_xmin(s), ");
+    int64_t horizon = json_integer_value(*memory);
+    if (horizon)
+        g_string_append_printf(sql,
+                               "CASE WHEN txid_snapshot_xmax(s) - %" G_GINT64_FORMAT " BETWEEN 0 AND 1e9 THEN coalesce("
+                               "(%s AND age(t.xmin) BETWEEN 0 AND age('%u'::xid) ORDER BY 1 LIMIT 1),"
+                               " (%s ORDER BY 1 DESC LIMIT 1)) END",
+                               horizon, values, (uint32_t)horizon, values);
+    g_string_append_printf(sql, "%s FROM txid_current_snapshot() s", horizon ? "" : "NULL");
+    g_autoptr(PGresult) result = scan_query(&scan, sql->str, error);
+    if (!result)
+        return false;
+    *since = PQgetisnull(result, 0, 1) ? NULL : g_strdup(PQgetvalue(result, 0, 1));
+    json_decref(*memory);
+    *memory = json_integer(seam_postgres_integer(result, 0, 0));
+    return true;
+}
+
 /* ---- Reading. Binary COPY sends a message per row: Int16 count, and per column Int32 size (-1: NULL) and the bytes.
  * The first starts with a header, and the last holds a count of -1. */
 

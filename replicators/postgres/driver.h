@@ -42,5 +42,7 @@ char *seam_postgres_describe(SeamSource *source, GError **error);
 
 /* copy.c */
 bool seam_postgres_split(SeamSource *source, const SeamSelection *selection, int64_t rows, char **upto, GError **error);
+bool seam_postgres_bound_cursor(SeamSource *source, const SeamTable *table, const SeamColumn *cursor, json_t **memory,
+                                char **since, GError **error);
 bool seam_postgres_read(SeamSource *source, const SeamSelection *selection, SeamRowFunc each, void *context,
                         GError **error);
