@@ -254,3 +254,18 @@ def test_a_database_in_another_encoding(database, destination, project):
     seam.sync()
     source.execute("INSERT INTO café VALUES (2, 'brûlée')")
     seam.sync()
+
+
+def test_a_cursor_survives_dates_in_the_future_and_a_late_commit_dated_back(seam, source):
+    source.execute(
+        "CREATE TABLE stock (id int PRIMARY KEY, changed timestamptz)",
+        "INSERT INTO stock VALUES (1, '2020-01-01'), (2, '2999-01-01')",
+    )
+    seam.tables["stock"] = {"mode": "merge", "cursor": "changed"}
+    seam.sync()
+    with source.session() as slow:
+        slow.query("BEGIN; INSERT INTO stock VALUES (3, '1999-01-01')")
+        source.execute("INSERT INTO stock VALUES (4, now())")
+        seam.sync()
+        slow.query("COMMIT")
+    seam.sync()
