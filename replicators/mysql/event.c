@@ -5,6 +5,7 @@
 #include "replicators/mysql/values.h"
 
 enum { TYPE_OFFSET = 4, SIZE_OFFSET = 9 };
+static const char format_version[] = {4, 0};
 
 bool seam_mysql_event_parse(SeamBytes bytes, SeamMysqlEvent *event) {
     SeamReader reader = seam_reader_of(bytes.data, bytes.size);
@@ -30,7 +31,8 @@ bool seam_mysql_event_verify(SeamBytes *bytes, bool *checksums) {
     if (seam_mysql_event_size(*bytes) != bytes->size || bytes->size < SEAM_MYSQL_HEADER_SIZE)
         return false;
     /* A format description always has room for a checksum. The server edits it while sending, so it is not checked. */
-    bool is_format = bytes->data[TYPE_OFFSET] == SEAM_EVENT_FORMAT;
+    bool is_format = bytes->data[TYPE_OFFSET] == SEAM_EVENT_FORMAT && bytes->size > SEAM_MYSQL_HEADER_SIZE + 2 &&
+                     memcmp(bytes->data + SEAM_MYSQL_HEADER_SIZE, format_version, 2) == 0;
     if (!is_format && !*checksums)
         return true;
     if (bytes->size < SEAM_MYSQL_HEADER_SIZE + SEAM_MYSQL_CHECKSUM_SIZE)

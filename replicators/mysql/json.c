@@ -2,6 +2,7 @@
  * has no keys. Offsets count from the container's start; a value that fits takes the place of its offset. */
 #include "replicators/mysql/json.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -68,10 +69,12 @@ static void put_string(SeamBuffer *out, SeamBytes text) {
 
 /* The fewest digits that give `real` back, and the power of ten of the first. */
 static int shortest_digits(double real, char digits[G_ASCII_DTOSTR_BUF_SIZE]) {
-    static const char *const formats[] = {"%.0e", "%.14e", "%.15e", "%.16e"};
-    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
-        if (g_ascii_strtod(g_ascii_formatd(digits, G_ASCII_DTOSTR_BUF_SIZE, formats[i], real), NULL) == real)
+    for (int decimals = isnormal(real) ? DBL_DIG - 1 : 0; decimals < DBL_DECIMAL_DIG; decimals++) {
+        char format[sizeof "%.16e"];
+        g_snprintf(format, sizeof format, "%%.%de", decimals);
+        if (g_ascii_strtod(g_ascii_formatd(digits, G_ASCII_DTOSTR_BUF_SIZE, format, real), NULL) == real)
             break;
+    }
     char *end = strchr(digits, 'e');
     int exponent = (int)strtol(end + 1, NULL, 10);
     while (end > digits + 1 && (end[-1] == '0' || end[-1] == '.'))
