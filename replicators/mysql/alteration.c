@@ -185,6 +185,7 @@ SeamMysqlAlteration seam_mysql_alteration_by_catalog(const SeamTable *known, con
             continue;
         }
         column->id = known->columns[before].id;
+        g_free(column->fill);
         column->fill = g_strdup(known->columns[before].fill);
         kept++;
     }
