@@ -63,11 +63,12 @@ static bool begin(SeamMysqlAssembler *assembler, const SeamMysqlEvent *event, Se
     return seam_mysql_gtid_parse(event, &assembler->gtid) || seam_mysql_fail_corrupt(error, "a GTID");
 }
 
+/* MariaDB logs a transaction that made a temporary table even if it rolls back, and shows that only at the end. */
 static bool hold(SeamMysqlAssembler *assembler, const SeamMysqlEvent *event, SeamMysqlStep *step, GError **error) {
     if (!seam_mysql_spool_add(assembler->held, event->whole, error))
         return false;
     step->release = seam_mysql_spool_size(assembler->held) >= SEAM_MYSQL_SPOOL_MEMORY && !assembler->gtid.is_xa &&
-                    !assembler->gtid.may_roll_back && assembler->savepoints->len == 0;
+                    !assembler->gtid.is_mariadb && assembler->savepoints->len == 0;
     assembler->released = assembler->released || step->release;
     return true;
 }

@@ -162,14 +162,13 @@ static void read_mysql_gtid(SeamReader *reader, SeamMysqlGtid *gtid) {
 }
 
 static void read_mariadb_gtid(SeamReader *reader, SeamMysqlGtid *gtid) {
-    enum { STANDALONE = 1, TRANSACTIONAL = 4, DDL = 32, PREPARED_XA = 64 };
+    enum { STANDALONE = 1, PREPARED_XA = 64 };
     gtid->number = seam_reader_le(reader, 8);
     gtid->domain = (uint32_t)seam_reader_le(reader, 4);
     uint64_t flags = seam_reader_le(reader, 1);
     gtid->is_mariadb = true;
     gtid->begins = !(flags & STANDALONE);
     gtid->is_xa = flags & PREPARED_XA;
-    gtid->may_roll_back = !(flags & TRANSACTIONAL) || flags & DDL;
 }
 
 bool seam_mysql_gtid_parse(const SeamMysqlEvent *event, SeamMysqlGtid *gtid) {

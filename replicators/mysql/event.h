@@ -96,7 +96,6 @@ typedef struct {
     int64_t time;               /* of the commit, in microseconds */
     bool begins;                /* stands for BEGIN; otherwise a lone statement is the whole transaction */
     bool is_xa;
-    bool may_roll_back; /* the log might hold its rows although it ends with ROLLBACK */
 } SeamMysqlGtid;
 
 bool seam_mysql_gtid_parse(const SeamMysqlEvent *event, SeamMysqlGtid *gtid);

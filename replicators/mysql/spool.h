@@ -1,5 +1,5 @@
 /* Events that are held back: written, perhaps cut back, then read once. What does not fit in a little memory goes to a
- * temporary file that has no name. */
+ * temporary file that has no name. They may hold private columns, so the file is encrypted under a key of its own. */
 #pragma once
 
 #include "base/bytes.h"

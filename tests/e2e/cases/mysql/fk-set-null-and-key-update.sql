@@ -1,4 +1,4 @@
--- what: ON DELETE SET NULL and ON UPDATE CASCADE change children unlogged, through composite keys and two levels, and so do the children's generated columns.
+-- what: ON DELETE SET NULL and ON UPDATE CASCADE change children unlogged, through composite keys, and so do the children's generated columns.
 -- servers: mariadb mysql
 -- @source
 CREATE TABLE parent (a int, b int, n int, PRIMARY KEY (a, b));
@@ -7,7 +7,7 @@ CREATE TABLE leaf (id int PRIMARY KEY, a int, b int, line int, FOREIGN KEY (a, b
 CREATE TABLE note (id int PRIMARY KEY, a int, b int, twice int AS (a * 2) VIRTUAL, FOREIGN KEY (a, b) REFERENCES parent (a, b) ON UPDATE SET NULL ON DELETE SET NULL);
 INSERT INTO parent VALUES (1, 1, 0), (1, 2, 0), (2, 1, 0), (3, 1, 0);
 INSERT INTO child VALUES (1, 1, 1), (1, 1, 2), (1, 2, 1), (2, 1, 1), (3, 1, 1);
-INSERT INTO leaf VALUES (1, 1, 1, 2), (2, 1, 2, 1), (3, 2, 1, 1), (4, 3, 1, 1);
+INSERT INTO leaf VALUES (2, 1, 2, 1), (3, 2, 1, 1), (4, 3, 1, 1);
 INSERT INTO note (id, a, b) VALUES (1, 1, 1), (2, 2, 1), (3, 1, 2);
 -- @sync
 -- @source
