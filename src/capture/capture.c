@@ -78,12 +78,8 @@ static bool recognise_source(SeamCapture *capture, GError **error) {
         return false;
     if (g_strcmp0(origin, capture->origin) == 0)
         return true;
-    if (capture->origin && !capture->setup->adopt)
-        return seam_fail(
-            error, SEAM_ERROR_PERMANENT,
-            "Correct the URL, or use another state folder. To switch to this database on purpose, and copy "
-            "everything again, run: seam run --adopt",
-            "the URL leads to another database than the one that this state folder has been following");
+    if (!capture->setup->adopt && !seam_memory_check_origin(capture->origin, origin, error))
+        return false;
     for (guint i = 0; i < capture->tables->len; i++) {
         SeamTracked *tracked = capture->tables->pdata[i];
         if (tracked->memory->active && !seam_define_retire(capture, tracked, false, error))

@@ -91,6 +91,14 @@ const char *seam_memory_stream_id(const SeamStreamSummary *summary) {
     return seam_json_string(json_object_get(summary->notes, "source"), "stream_id");
 }
 
+bool seam_memory_check_origin(const char *known, const char *found, GError **error) {
+    return !known || g_str_equal(known, found) ||
+           seam_fail(error, SEAM_ERROR_PERMANENT,
+                     "Correct the URL, or use another state folder. To switch to this database on purpose, and copy "
+                     "everything again, run: seam run --adopt",
+                     "the URL leads to another database than the one that this state folder has been following");
+}
+
 json_t *seam_memory_seen_names(const SeamStreamSummary *summary) {
     const json_t *seen = json_object_get(json_object_get(summary->notes, "source"), "seen_names");
     return seen ? json_deep_copy(seen) : json_object();

@@ -28,6 +28,8 @@ bool seam_memory_store_table(SeamStreamWriter *writer, const SeamTableMemory *me
 
 /* What the source's `identify` said, or NULL before the first capture. Borrowed. */
 const char *seam_memory_origin(const SeamStreamSummary *summary);
+/* Fails, naming the way out, if the source `found` is not the `known` one, which is NULL before the first capture. */
+bool seam_memory_check_origin(const char *known, const char *found, GError **error);
 /* Tells this stream from one that had its place before. Set together with the origin. */
 const char *seam_memory_stream_id(const SeamStreamSummary *summary);
 /* A new object for seam_rules_check_names(). */

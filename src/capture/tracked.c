@@ -80,6 +80,9 @@ static json_t *table_report(const SeamTracked *tracked) {
     json_t *report = json_pack("{s:s, s:s, s:s*, s:s*, s:s*}", "name", label, "mode", seam_mode_name(mode), "obstacle",
                                fell_back ? memory->source->obstacle : NULL, "remedy",
                                fell_back ? memory->source->remedy : NULL, "needs_resync", memory->needs_resync);
+    if (memory->source->in_default_schema)
+        json_object_set_new(report, "default_schema", json_string(memory->source->schema));
+    set_if(report, "estimated_rows", memory->source->estimated_rows);
     if (memory->dropped)
         json_object_set_new(report, "dropped", json_true());
     if (memory->open_copy) {

@@ -1,7 +1,9 @@
 #include <stdio.h>
 
+#include "apply/applier.h"
 #include "base/format.h"
 #include "base/log.h"
+#include "capture/memory.h"
 #include "cli/command.h"
 #include "config/rules.h"
 #include "registry.h"
@@ -11,7 +13,7 @@ enum { LABEL_WIDTH = 9, CHECK_MEMORY = 1 << 20 };
 typedef struct {
     SeamInvocation *call;
     int problems, warnings;
-    GHashTable *origins; /* source name to its database's identity, where that could be read */
+    GHashTable *claims; /* source name to the SeamClaim that a run would make */
 } Check;
 
 static void print_indented(const char *label, const char *text) {
@@ -69,9 +71,10 @@ static void print_plan(Check *check, const SeamTable *table, const SeamTablePlan
     print_finding(check, plan->fell_back ? SEAM_FINDING_WARNING : SEAM_FINDING_OK, line->str, remedy);
 }
 
-static void check_names(Check *check, const SeamSourceConfig *settings, const GPtrArray *tables) {
+static void check_names(Check *check, const SeamSourceConfig *settings, const GPtrArray *tables,
+                        const SeamStreamSummary *summary) {
     g_autoptr(GError) error = NULL;
-    g_autoptr(json_t) seen = json_object();
+    g_autoptr(json_t) seen = seam_memory_seen_names(summary);
     g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
     seam_rules_check_names(settings, tables, seen, warnings, &error);
     for (guint i = 0; i < warnings->len; i++)
@@ -106,38 +109,32 @@ static void plan_tables(Check *check, const SeamSourceConfig *settings, const GP
 
 static bool check_source(Check *check, const SeamSourceConfig *settings, GError **error) {
     const SeamEndpoint *endpoint = &settings->endpoint;
+    SeamClaim *claim = g_new0(SeamClaim, 1);
+    claim->owner = g_strdup(seam_state_id(check->call->state));
+    g_hash_table_insert(check->claims, endpoint->name, claim);
+    g_autofree char *folder = seam_config_stream_folder(check->call->config, endpoint->name);
+    g_autoptr(SeamStream) stream = seam_stream_open(folder, error);
+    g_autoptr(SeamStreamSummary) summary = stream ? seam_stream_summarize(stream, error) : NULL;
+    if (!summary)
+        return false;
+    claim->stream = g_strdup(seam_memory_stream_id(summary));
+
     const SeamSourceOps *ops = seam_registry_source(endpoint->url, error);
     g_autoptr(SeamSource) source = ops ? ops->open(endpoint, seam_state_id(check->call->state), NULL, error) : NULL;
-    char *origin = source ? ops->identify(source, error) : NULL;
-    if (!origin)
+    claim->origin = source ? ops->identify(source, error) : NULL;
+    if (!claim->origin || !seam_memory_check_origin(seam_memory_origin(summary), claim->origin, error))
         return false;
-    g_hash_table_insert(check->origins, endpoint->name, origin);
     g_autoptr(GPtrArray) tables = ops->list_tables(source, error);
     if (!tables)
         return false;
     g_autoptr(GPtrArray) copied = g_ptr_array_new();
     g_autoptr(GPtrArray) logged = g_ptr_array_new();
     g_autoptr(GPtrArray) findings = seam_findings_new();
-    check_names(check, settings, tables);
+    check_names(check, settings, tables, summary);
     plan_tables(check, settings, tables, copied, logged);
     bool checked = ops->check(source, copied, logged, findings, error);
     print_findings(check, findings);
     return checked;
-}
-
-static void judge_claim(const Check *check, const char *source, const SeamClaim *claim, SeamFindings *findings) {
-    static const char remedy[] = "Give the source another name or use another destination. To take over on purpose, "
-                                 "as after a lost state folder: seam run --adopt";
-    const char *origin = g_hash_table_lookup(check->origins, source);
-    if (!claim->owner)
-        seam_findings_add(findings, SEAM_FINDING_OK, NULL, "nothing feeds \"%s\" here yet", source);
-    else if (!g_str_equal(claim->owner, seam_state_id(check->call->state)))
-        seam_findings_add(findings, SEAM_FINDING_PROBLEM, remedy,
-                          "\"%s\" here is owned by another state folder (id %s)", source, claim->owner);
-    else if (origin && g_strcmp0(origin, claim->origin) != 0)
-        seam_findings_add(findings, SEAM_FINDING_PROBLEM, remedy, "\"%s\" here is fed by another database", source);
-    else
-        seam_findings_add(findings, SEAM_FINDING_OK, NULL, "\"%s\" here is fed by this state folder", source);
 }
 
 static bool check_destination(Check *check, const SeamEndpoint *endpoint, const char *source, GError **error) {
@@ -145,10 +142,13 @@ static bool check_destination(Check *check, const SeamEndpoint *endpoint, const 
     SeamSinkSetup setup = {endpoint, source, check->call->config->hash_key, CHECK_MEMORY};
     g_autoptr(SeamSink) sink = ops ? ops->open(&setup, error) : NULL;
     g_autoptr(GPtrArray) findings = seam_findings_new();
-    g_auto(SeamClaim) claim = {0};
-    bool checked = sink && ops->check(sink, findings, error) && ops->owner(sink, &claim, error);
+    g_auto(SeamClaim) found = {0};
+    bool checked = sink && ops->check(sink, findings, error) && ops->owner(sink, &found, error) &&
+                   seam_claim_check(&found, g_hash_table_lookup(check->claims, source), source, error);
     if (checked)
-        judge_claim(check, source, &claim, findings);
+        seam_findings_add(
+            findings, SEAM_FINDING_OK, NULL,
+            found.owner ? "it is fed from \"%s\" by this state folder" : "it holds nothing from \"%s\" yet", source);
     print_findings(check, findings);
     return checked;
 }
@@ -160,11 +160,16 @@ static void print_heading(const char *role, const SeamEndpoint *endpoint) {
     fflush(stdout); /* connecting may take a while */
 }
 
+static void claim_free(void *claim) {
+    seam_claim_clear(claim);
+    g_free(claim);
+}
+
 static bool check_all(SeamInvocation *call, G_GNUC_UNUSED GError **error) {
     const GPtrArray *sources = call->config->sources, *destinations = call->config->destinations;
-    g_autoptr(GHashTable) origins = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    g_autoptr(GHashTable) claims = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, claim_free);
     g_autoptr(GError) failure = NULL;
-    Check check = {call, .origins = origins};
+    Check check = {call, .claims = claims};
     for (guint i = 0; i < sources->len; i++) {
         const SeamSourceConfig *source = sources->pdata[i];
         print_heading("source", &source->endpoint);

@@ -12,8 +12,9 @@ enum { BAR_EVERY_MS = 100, IDLE_EVERY_MS = 200, SAMPLE_EVERY_MS = 2000, LOG_EVER
 typedef struct {
     json_t *copies; /* by subject: [rows, expected rows] */
     int64_t since, first_rows;
-    int active;  /* in the latest sample, */
-    char *label; /* and one of those */
+    int64_t rows, rate; /* rows are reported in chunks, so the rate is taken when they move */
+    int active;         /* in the latest sample, */
+    char *label;        /* and one of those */
 } Wave;
 
 struct SeamProgressWatch {
@@ -29,6 +30,7 @@ static void note_copy(Wave *wave, const char *subject, const json_t *report, jso
                       const char *label) {
     const json_t *earlier = json_object_get(wave->copies, subject);
     if (seam_json_flag(report, "copying")) {
+        expected = MAX(expected, json_integer_value(json_array_get(earlier, 1)));
         json_object_set_new(wave->copies, subject, json_pack("[I, I]", rows, expected));
         if (wave->active++ == 0)
             wave->label = g_strdup(label);
@@ -59,8 +61,8 @@ static void sample_source(SeamProgressWatch *watch, const char *source) {
             note_copy(&watch->reading, subject, report, copied, estimate, name);
         else if (seam_config_find_destination(watch->config, destination) &&
                  !seam_state_paused(watch->state, NULL, destination, 0))
-            note_copy(&watch->loading, subject, report, seam_json_integer(report, "loaded_rows"),
-                      copied ? copied : estimate, name);
+            note_copy(&watch->loading, subject, report, seam_json_integer(report, "loaded_rows"), MAX(copied, estimate),
+                      name);
     }
 }
 
@@ -71,13 +73,8 @@ static void append_bar(GString *line, int percent) {
     g_string_append_c(line, ']');
 }
 
-/* NULL, and the wave is over, if nothing is under way. */
-static char *describe(Wave *wave, const char *verb, bool with_bar) {
-    if (wave->active == 0) {
-        json_object_clear(wave->copies);
-        wave->since = 0;
-        return NULL;
-    }
+/* Brings the rows and the rate up to date, and returns how many rows are expected in all. */
+static int64_t add_up(Wave *wave) {
     int64_t rows = 0, expected = 0, now = g_get_monotonic_time();
     const char *subject = NULL;
     json_t *copy = NULL;
@@ -90,21 +87,39 @@ static char *describe(Wave *wave, const char *verb, bool with_bar) {
     if (!wave->since) { /* what an earlier run copied is no part of the rate */
         wave->since = now;
         wave->first_rows = rows;
+        wave->rate = 0;
+    } else if (rows != wave->rows && now > wave->since) {
+        wave->rate = (rows - wave->first_rows) * G_USEC_PER_SEC / (now - wave->since);
     }
+    wave->rows = rows;
+    return expected;
+}
+
+/* NULL, and the wave is over, if nothing is under way. */
+static char *describe(Wave *wave, const char *verb, bool with_bar) {
+    if (wave->active == 0) {
+        json_object_clear(wave->copies);
+        wave->since = 0;
+        return NULL;
+    }
+    int64_t expected = add_up(wave), left = expected - wave->rows;
     GString *line = g_string_new(verb);
     if (wave->active == 1)
         g_string_append_printf(line, " %s", wave->label);
     else
         g_string_append_printf(line, " %d tables", wave->active);
-    int percent = expected ? (int)MIN(100.0 * (double)rows / (double)expected, 99) : 0;
-    if (with_bar)
+    int percent = left > 0 ? (int)(100 * wave->rows / expected) : 0;
+    if (with_bar && left > 0)
         append_bar(line, percent);
-    g_string_append_printf(line, "%s %d%%, %s rows", with_bar ? "" : ":", percent, seam_format_count(rows).text);
-    int64_t rate = now > wave->since ? (rows - wave->first_rows) * G_USEC_PER_SEC / (now - wave->since) : 0;
-    if (rate > 0)
-        g_string_append_printf(line, ", %s/s", seam_format_count(rate).text);
-    if (rate > 0 && expected > rows)
-        g_string_append_printf(line, ", %s left", seam_format_duration((expected - rows) / rate + 1).text);
+    else
+        g_string_append_c(line, ':');
+    if (left > 0)
+        g_string_append_printf(line, " %d%%,", percent);
+    g_string_append_printf(line, " %s rows", seam_format_count(wave->rows).text);
+    if (wave->rate > 0)
+        g_string_append_printf(line, ", %s/s", seam_format_count(wave->rate).text);
+    if (wave->rate > 0 && left > 0)
+        g_string_append_printf(line, ", %s left", seam_format_duration(left / wave->rate + 1).text);
     return g_string_free(line, false);
 }
 

@@ -22,6 +22,8 @@ static bool report_outcome(SeamInvocation *call, GError **error) {
         seam_status_render_problems(problems, status);
         seam_log_warning("done, but something needs attention:\n%s", problems->str);
         call->exit = SEAM_EXIT_ATTENTION;
+    } else {
+        seam_log_info("done; nothing needs attention");
     }
     return true;
 }

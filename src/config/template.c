@@ -66,7 +66,7 @@ static void append_table(GString *out, const SeamSourceConfig *source, const Sea
     g_string_append(out, "      ");
     seam_format_padded(out, entry->str, COMMENT_COLUMN);
     g_string_append_printf(out, " # %s", plannable ? seam_mode_name(plan.mode) : "choose a mode");
-    if (table->estimated_rows > 0)
+    if (table->estimated_rows > 1)
         g_string_append_printf(out, ", about %s rows", seam_format_count(table->estimated_rows).text);
     g_string_append_c(out, '\n');
 

@@ -18,7 +18,7 @@ static bool expand_one(GString *out, const char **text, GError **error) {
     g_autofree char *name = g_strndup(start, length);
     const char *value = g_getenv(name);
     if (!value) {
-        g_autofree char *hint = g_strdup_printf("Set it before running seam: export %s=...", name);
+        g_autofree char *hint = g_strdup_printf("Export %s before running seam.", name);
         return seam_fail(error, SEAM_ERROR_USAGE, hint, "environment variable \"%s\" is not set", name);
     }
     *text = start + length + 1;

@@ -143,18 +143,18 @@ G_GNUC_PRINTF(3, 4) static void render_note(GString *out, const char *advice, co
     g_string_append_c(out, '\n');
 }
 
-/* The errors of a source or table, and of its destinations. */
-static void render_errors(GString *out, const json_t *subject) {
-    const char *name = seam_json_string(subject, "name");
-    const json_t *error = json_object_get(subject, "error"), *destinations = json_object_get(subject, "destinations");
-    if (json_is_object(error))
-        render_note(out, seam_json_string(error, "hint"), "%s: %s", name, seam_json_string(error, "message"));
-    for (size_t i = 0; i < json_array_size(destinations); i++) {
-        const json_t *destination = json_array_get(destinations, i);
-        error = json_object_get(destination, "error");
-        if (json_is_object(error))
-            render_note(out, seam_json_string(error, "hint"), "%s -> %s: %s", name,
-                        seam_json_string(destination, "name"), seam_json_string(error, "message"));
+/* The errors of a source or table, and of its destinations. Only those of a source name their subject themselves. */
+static void render_errors(GString *out, const json_t *subject, const char *table) {
+    const json_t *destinations = json_object_get(subject, "destinations");
+    for (size_t i = 0; i <= json_array_size(destinations); i++) {
+        const json_t *place = i == 0 ? subject : json_array_get(destinations, i - 1);
+        const char *message = seam_json_string(json_object_get(place, "error"), "message");
+        const char *hint = seam_json_string(json_object_get(place, "error"), "hint");
+        if (message && !table)
+            render_note(out, hint, "%s", message);
+        else if (message)
+            render_note(out, hint, "%s%s%s: %s", table, i ? " to " : "", i ? seam_json_string(place, "name") : "",
+                        message);
     }
 }
 
@@ -171,22 +171,23 @@ static void render_resync(GString *out, const json_t *table) {
 void seam_status_render_problems(GString *out, const json_t *status) {
     const json_t *sources = json_object_get(status, "sources"), *tables = json_object_get(status, "tables");
     for (size_t i = 0; i < json_array_size(sources); i++)
-        render_errors(out, json_array_get(sources, i));
+        render_errors(out, json_array_get(sources, i), NULL);
     for (size_t i = 0; i < json_array_size(tables); i++) {
         const json_t *table = json_array_get(tables, i);
         if (seam_json_flag(table, "needs_resync"))
             render_resync(out, table);
         if (seam_json_flag(table, "needs_attention"))
-            render_errors(out, table);
+            render_errors(out, table, seam_json_string(table, "name"));
     }
 }
 
 static void render_obstacles(GString *out, const json_t *tables) {
     for (size_t i = 0; i < json_array_size(tables); i++) {
         const json_t *table = json_array_get(tables, i);
+        const char *remedy = seam_json_string(table, "remedy");
+        g_autofree char *advice = remedy ? g_strconcat("For cdc: ", remedy, NULL) : NULL;
         if (seam_json_string(table, "obstacle") && !seam_json_flag(table, "dropped"))
-            render_note(out, seam_json_string(table, "remedy"), "%s: %s", seam_json_string(table, "name"),
-                        seam_json_string(table, "obstacle"));
+            render_note(out, advice, "%s: %s", seam_json_string(table, "name"), seam_json_string(table, "obstacle"));
     }
 }
 

@@ -178,8 +178,9 @@ static void test_status(G_GNUC_UNUSED void **state) {
         {NULL, "'mode': 'cdc', 'needs_resync': 'gap', 'dropped': true", NULL, "completed", "completed", false,
          "dropped"},
         {NULL, "'mode': 'cdc'", "{'error': 'denied', 'hint': 'Grant.'}", "failed", "failed", true,
-         "shop.t -> out: denied\n    Grant."},
-        {"{'error': 'down', 'transient': true}", "'mode': 'cdc'", loaded, "delayed", "delayed", true, "shop: down"},
+         "shop.t to out: denied\n    Grant."},
+        {"{'error': 'shop: down', 'transient': true}", "'mode': 'cdc'", loaded, "delayed", "delayed", true,
+         "shop: down"},
     };
     g_autoptr(SeamConfig) config = configure();
     for (size_t i = 0; i < 2 * G_N_ELEMENTS(cases); i++) {
