@@ -46,7 +46,3 @@ bool seam_postgres_bound_cursor(SeamSource *source, const SeamTable *table, cons
                                 char **since, GError **error);
 bool seam_postgres_read(SeamSource *source, const SeamSelection *selection, SeamRowFunc each, void *context,
                         GError **error);
-
-/* cursor.c */
-bool seam_postgres_bound_cursor(SeamSource *source, const SeamTable *table, const SeamColumn *cursor, json_t **memory,
-                                char **since, GError **error);

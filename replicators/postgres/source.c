@@ -131,7 +131,6 @@ const SeamSourceOps seam_postgres_source = {
     .split = seam_postgres_split,
     .read = seam_postgres_read,
     .bound_cursor = seam_postgres_bound_cursor,
-    .bound_cursor = seam_postgres_bound_cursor,
     .log_open = seam_postgres_log_open,
     .log_close = seam_postgres_log_close,
     .log_publish = seam_postgres_log_publish,
