@@ -199,7 +199,8 @@ static void take_event(Telling *telling, const SeamEvent *event) {
         telling->changed_in_copy = telling->copied = false;
     } else if (record->kind == SEAM_RECORD_COPY_CHUNK) {
         telling->copy_is_whole = false;
-    } else if (record->kind == SEAM_RECORD_COPY_END && telling->copy_is_whole && telling->live && !telling->copied) {
+    } else if (record->kind == SEAM_RECORD_COPY_END && record->ended_copy && telling->copy_is_whole && telling->live &&
+               !telling->copied) {
         tell(telling, &event->transaction, "delete", record->table, NULL, event);
     }
 }

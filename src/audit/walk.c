@@ -122,9 +122,8 @@ bool seam_event_hides(const SeamEvent *event, const SeamColumn *column) {
     const SeamTable *latest = event->latest;
     if (latest == event->record->table)
         return false;
-    for (guint i = 0; i < latest->blocked->len; i++)
-        if (g_array_index(latest->blocked, int, i) == column->id)
-            return true;
+    if (seam_ids_contain(latest->blocked, column->id))
+        return true;
     int index = seam_table_find_id(latest, column->id);
     return index >= 0 && latest->columns[index].hashed && !column->hashed;
 }

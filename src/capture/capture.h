@@ -12,8 +12,9 @@ typedef struct {
     SeamState *state;
     SeamStream *stream;
     const SeamStop *stop;
-    bool adopt; /* accept a source database other than the stream's */
-    bool once;  /* catch up to now, run every scheduled thing once, and return when `drained` agrees */
+    bool adopt;    /* accept a source database other than the stream's */
+    bool once;     /* catch up to now, run every scheduled thing once, and return when `drained` agrees */
+    bool only_due; /* with `once`: of the scheduled things, only those whose time has come */
     /* Whether the destinations have come as far as they can towards `head`, and asked for all the copies they need. */
     bool (*drained)(void *context, int64_t head);
     void *context;

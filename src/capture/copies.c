@@ -116,7 +116,8 @@ static bool has_given_up(const SeamCapture *capture, const SeamTracked *tracked)
 
 static bool schedule_due(const SeamCapture *capture, const SeamTracked *tracked) {
     int64_t next = seam_tracked_next_sync(tracked);
-    return next && (capture->setup->once ? !tracked->ran_once : next <= g_get_real_time());
+    bool early = capture->setup->once && !capture->setup->only_due;
+    return next && (early || next <= g_get_real_time()) && !(capture->setup->once && tracked->ran_once);
 }
 
 /* Whether it has a copy to begin or to carry on with, now or after a pause. */

@@ -110,3 +110,7 @@ bool seam_memory_store_source(SeamStreamWriter *writer, const char *stream_id, c
                                        json_deep_copy(seen_names));
     return seam_stream_note(writer, "source", note, error);
 }
+
+const SeamTableMemory *seam_memory_find(const GPtrArray *tables, int id) {
+    return id >= 1 && id <= (int)tables->len ? tables->pdata[id - 1] : NULL;
+}

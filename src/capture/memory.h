@@ -21,6 +21,8 @@ typedef struct {
 
 /* Every table that capture has known, in order of id. The array owns its SeamTableMemory. */
 GPtrArray *seam_memory_tables(const SeamStreamSummary *summary, GError **error);
+/* One of those, or NULL. */
+const SeamTableMemory *seam_memory_find(const GPtrArray *tables, int id);
 /* `source` is borrowed. */
 SeamTableMemory *seam_table_memory_new(int id, const SeamTable *source);
 void seam_table_memory_free(SeamTableMemory *memory);

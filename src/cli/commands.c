@@ -8,7 +8,9 @@
     X(seam_command_capture)                                                                                            \
     X(seam_command_apply)                                                                                              \
     X(seam_command_status)                                                                                             \
+    X(seam_command_verify)                                                                                             \
     X(seam_command_tail)                                                                                               \
+    X(seam_command_log)                                                                                                \
     X(seam_command_resync)                                                                                             \
     X(seam_command_pause)                                                                                              \
     X(seam_command_resume)                                                                                             \

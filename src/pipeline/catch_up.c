@@ -62,34 +62,26 @@ static bool await_reports(const Waiting *waiting, const char *destination, int64
     }
 }
 
-static bool await_source(const Waiting *waiting, GError **error) {
+static bool await_destination(const Waiting *waiting, const char *destination, GError **error) {
     g_autofree char *folder = seam_config_stream_folder(waiting->config, waiting->source);
     g_autoptr(SeamStream) stream = seam_stream_open(folder, error);
-    if (!stream || !await_capture(waiting, error) || !await_reports(waiting, NULL, 0, error))
-        return false;
-    int64_t head = seam_stream_head(stream);
-    for (guint i = 0; i < waiting->config->destinations->len; i++)
-        if (!await_reports(waiting, ((const SeamEndpoint *)waiting->config->destinations->pdata[i])->name, head, error))
-            return false;
-    return true;
+    return stream && await_capture(waiting, error) && await_reports(waiting, NULL, 0, error) &&
+           await_reports(waiting, destination, seam_stream_head(stream), error);
 }
 
-bool seam_pipeline_catch_up(const SeamConfig *config, const SeamStop *stop, GError **error) {
+bool seam_pipeline_catch_up(const SeamConfig *config, const SeamSourceConfig *source, const char *destination,
+                            const SeamStop *stop, GError **error) {
     /* A state of its own, so that the locks of a run end with it. */
     g_autoptr(SeamState) state = seam_state_open(config->state_dir, error);
     if (!state)
         return false;
-    bool running = false;
-    for (guint i = 0; i < config->sources->len; i++)
-        running = running || seam_state_is_locked(
-                                 state, ((const SeamSourceConfig *)config->sources->pdata[i])->endpoint.name, NULL);
-    if (!running)
-        return seam_pipeline_run(config, state, &(SeamRunOptions){.capture = true, .apply = true, .once = true}, stop,
-                                 error);
-    for (guint i = 0; i < config->sources->len; i++) {
-        const SeamSourceConfig *source = config->sources->pdata[i];
-        if (!await_source(&(Waiting){config, state, source->endpoint.name, stop}, error))
-            return false;
-    }
-    return true;
+    if (seam_state_is_locked(state, source->endpoint.name, NULL))
+        return await_destination(&(Waiting){config, state, source->endpoint.name, stop}, destination, error);
+    /* All destinations take part, since retention must know of each. */
+    g_autoptr(GPtrArray) sources = g_ptr_array_new();
+    g_ptr_array_add(sources, (void *)source);
+    SeamConfig narrowed = *config;
+    narrowed.sources = sources;
+    SeamRunOptions options = {.capture = true, .apply = true, .once = true, .only_due = true};
+    return seam_pipeline_run(&narrowed, state, &options, stop, error) && seam_keep_going(stop, error);
 }

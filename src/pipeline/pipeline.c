@@ -199,6 +199,7 @@ static bool add_capture(Pipeline *pipeline, const SeamSourceConfig *source, Seam
                                          .stop = &pipeline->stop,
                                          .adopt = pipeline->options->adopt,
                                          .once = pipeline->options->once,
+                                         .only_due = pipeline->options->only_due,
                                          .drained = appliers_drained,
                                          .context = worker};
     return true;
