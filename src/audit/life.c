@@ -5,6 +5,7 @@
 #include "audit/line.h"
 #include "audit/show.h"
 #include "base/format.h"
+#include "model/members.h"
 
 /* What is known of the row so far. */
 typedef struct {
@@ -17,7 +18,7 @@ typedef struct {
     int *key_columns;   /* indexes into its columns */
     SeamValue *key;     /* NULL if no row of this version can have the key */
     SeamArena arena;
-    bool copy_is_whole; /* the open copy would have the row, if it is live */
+    bool copy_covers; /* the open copy would have the row, if it is live */
     bool changed_in_copy, copied;
 } Telling;
 
@@ -184,6 +185,14 @@ static void take_new_columns(Telling *telling, const SeamEvent *event) {
     }
 }
 
+static bool copy_covers_row(const Telling *telling, const SeamCopy *copy) {
+    g_autoptr(json_t) key = seam_json_from_strings(telling->life->key);
+    for (size_t i = 0; i < json_array_size(copy->keys); i++)
+        if (json_equal(key, json_array_get(copy->keys, i)))
+            return true;
+    return copy->all_rows;
+}
+
 static void take_event(Telling *telling, const SeamEvent *event) {
     const SeamRecord *record = event->record;
     if (record->table != telling->version) {
@@ -195,11 +204,11 @@ static void take_event(Telling *telling, const SeamEvent *event) {
     } else if (record->kind == SEAM_RECORD_PREDICATE) {
         take_predicate(telling, event);
     } else if (record->kind == SEAM_RECORD_COPY_BEGIN) {
-        telling->copy_is_whole = record->copy->all_rows;
+        telling->copy_covers = copy_covers_row(telling, record->copy);
         telling->changed_in_copy = telling->copied = false;
     } else if (record->kind == SEAM_RECORD_COPY_CHUNK) {
-        telling->copy_is_whole = false;
-    } else if (record->kind == SEAM_RECORD_COPY_END && record->ended_copy && telling->copy_is_whole && telling->live &&
+        telling->copy_covers = false;
+    } else if (record->kind == SEAM_RECORD_COPY_END && record->ended_copy && telling->copy_covers && telling->live &&
                !telling->copied) {
         tell(telling, &event->transaction, "delete", record->table, NULL, event);
     }

@@ -103,10 +103,7 @@ static bool step(SeamWalk *walk, const SeamEvent **event, bool *ended, GError **
         if (!gone)
             return walk->chunk != NULL;
     }
-    /* A definition need not be part of a transaction. */
-    *event = event_of(walk, record,
-                      record->kind == SEAM_RECORD_TABLE ? (SeamTransaction){.time = walk->transaction.time}
-                                                        : walk->transaction);
+    *event = event_of(walk, record, walk->transaction);
     return true;
 }
 

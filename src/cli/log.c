@@ -41,7 +41,7 @@ static char **public_key(const SeamInvocation *call, const SeamTableMemory *memo
             key[i] = g_strdup(text);
         } else if (!parses) {
             seam_fail(error, SEAM_ERROR_USAGE, "Write it as `seam tail` shows it, without the quotes.",
-                      "the value for column \"%s\" is no %s", column->name, seam_type_name(original->type));
+                      "the value for column \"%s\" is not a valid %s", column->name, seam_type_name(original->type));
             return NULL;
         } else if (column->hashed && call->config->hash_key) {
             g_autoptr(SeamHasher) hasher = seam_hasher_new(call->config->hash_key);

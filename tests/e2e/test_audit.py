@@ -153,7 +153,7 @@ def test_log_tells_a_life(seam, source, destination, history):
     assert 'column "id"' in seam("log", "t", "seven", expect=USAGE).stderr
     if history:
         stored = destination.rows("t__history", "_weld_valid_from", "id = 1")
-        assert [moment(version["time"]) for version in life] == [moment(value) for (value,) in stored]
+        assert [version["time"] for version in life] == [f"{moment(value):%FT%T.%fZ}" for (value,) in stored]
 
 
 def test_log_takes_the_clear_values_of_a_hashed_key(seam, source, destination):
