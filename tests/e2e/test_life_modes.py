@@ -170,7 +170,7 @@ def test_scheduled_modes_need_only_select(seam, source, cleanup):
     if not source.is_postgres:
         # MariaDB's anonymous local user would be matched first.
         source.execute("DROP USER IF EXISTS ''@localhost")
-    seam.source_config |= {"url": source.as_user(user).url, "tables": {"stock": MERGE}}
+    seam.source_config.update({"url": source.as_user(user).url, "tables": {"stock": MERGE}})
     seam("check")
     seam.sync()
     source.execute(f"INSERT INTO stock VALUES (5, 50, {NOW})")
