@@ -11,7 +11,7 @@
 bool seam_postgres_publication_read(SeamPostgresSource *source, SeamPublication *publication, GError **error) {
     g_autoptr(PGresult) result = seam_postgres_query(
         source->postgres,
-        "SELECT p.oid, NOT current_setting('transaction_read_only')::bool"
+        "SELECT p.oid, NOT (current_setting('default_transaction_read_only')::bool OR pg_is_in_recovery())"
         "  AND coalesce(pg_has_role(pubowner, 'USAGE') AND NOT puballtables,"
         "  has_database_privilege(current_database(), 'CREATE')), pubinsert AND pubupdate AND pubdelete AND"
         "  pubtruncate, pubviaroot, to_jsonb(p) ->> 'pubgencols' = 's'"
