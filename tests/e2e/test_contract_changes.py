@@ -172,10 +172,10 @@ def test_another_state_folder_is_refused_until_it_adopts(orders, seam, source, d
 def test_another_database_under_the_same_name_is_refused(orders, seam, database, destination):
     staging = database("postgres")
     staging.execute("CREATE TABLE orders (id int PRIMARY KEY, item varchar(20), amount int)")
-    before = destination.dump()
+    before = destination.rows("orders", "*")
     seam.source_config["url"] = staging.url
-    seam.once(expect=REFUSED)
-    assert destination.dump() == before
+    assert "another database" in seam.once(expect=REFUSED).stderr
+    assert destination.rows("orders", "*") == before
 
 
 @pytest.mark.orders(history=True)

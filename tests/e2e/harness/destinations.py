@@ -10,8 +10,12 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import psycopg2
+import pymysql
 
 from .servers import Database, quote
+
+# What a query raises when, say, its table is not there yet.
+QUERY_ERRORS = (psycopg2.Error, pymysql.Error, sqlite3.Error)
 
 
 class Destination:
@@ -20,8 +24,6 @@ class Destination:
     kind: str
     url: str
     source = "shop"
-    # What a query raises when, say, its table is not there yet.
-    errors: tuple[type[Exception], ...]
     # By kind of value (see mirror.py), the SQL that reads a column in a form that can be compared.
     readers: ClassVar[dict[str, str]] = {}
 
@@ -110,7 +112,6 @@ def moment(value: Any) -> datetime | None:
 
 class PostgresDestination(Destination):
     kind = "postgres"
-    errors = (psycopg2.Error,)
     readers: ClassVar = {
         "text": "CASE num_nulls({0}) WHEN 0 THEN format('%s', {0}) END",
         "instant": "{0}::text",
@@ -151,7 +152,6 @@ class PostgresDestination(Destination):
 
 class SqliteDestination(Destination):
     kind = "sqlite"
-    errors = (sqlite3.Error,)
 
     def __init__(self, path: Path):
         self.path = path

@@ -14,7 +14,7 @@ from typing import Any
 import fastavro
 import yaml
 
-from .destinations import Destination
+from .destinations import QUERY_ERRORS, Destination
 from .mirror import compare
 from .servers import Database
 from .waiting import PATIENCE, wait_until
@@ -168,7 +168,7 @@ class Seam:
 
     def wait_until(self, condition: Callable[[], Any], timeout: float = PATIENCE) -> Any:
         """Failed assertions and queries mean "not yet". Gives up at once if a seam in the background has ended."""
-        tolerate = (AssertionError, *(self.destination.errors if self.destination else ()))
+        tolerate = (AssertionError, *QUERY_ERRORS)
         return wait_until(condition, timeout, tolerate, self._assert_running)
 
     def wait_equal(self, *only: str) -> None:
