@@ -91,6 +91,12 @@ const char *seam_memory_stream_id(const SeamStreamSummary *summary) {
     return seam_json_string(json_object_get(summary->notes, "source"), "stream_id");
 }
 
+SeamStreamSummary *seam_memory_recall(const SeamConfig *config, const char *source, GError **error) {
+    g_autofree char *folder = seam_config_stream_folder(config, source);
+    g_autoptr(SeamStream) stream = seam_stream_open(folder, error);
+    return stream ? seam_stream_summarize(stream, error) : NULL;
+}
+
 bool seam_memory_check_origin(const char *known, const char *found, GError **error) {
     return !known || g_str_equal(known, found) ||
            seam_fail(error, SEAM_ERROR_PERMANENT,

@@ -1,6 +1,7 @@
 /* What capture remembers between runs. It lives in the stream's notes, so it is durable together with the records. */
 #pragma once
 
+#include "config/config.h"
 #include "stream/stream.h"
 
 typedef struct {
@@ -18,6 +19,9 @@ typedef struct {
     json_t *cursor;          /* {"column": id, "memory": the source's}, or NULL */
     int64_t sync_started, full_sync_started, synced; /* of the last completed copies, by seam's clock */
 } SeamTableMemory;
+
+/* The summary of a source's stream, for a command that needs no more of it. */
+SeamStreamSummary *seam_memory_recall(const SeamConfig *config, const char *source, GError **error);
 
 /* Every table that capture has known, in order of id. The array owns its SeamTableMemory. */
 GPtrArray *seam_memory_tables(const SeamStreamSummary *summary, GError **error);

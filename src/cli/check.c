@@ -94,9 +94,7 @@ static void plan_tables(Check *check, const SeamSourceConfig *settings, const GP
             left_out++;
         } else {
             print_plan(check, tables->pdata[i], &plan);
-            g_ptr_array_add(copied, tables->pdata[i]);
-            if (plan.mode == SEAM_MODE_CDC)
-                g_ptr_array_add(logged, tables->pdata[i]);
+            g_ptr_array_add(plan.mode == SEAM_MODE_CDC ? logged : copied, tables->pdata[i]);
         }
     }
     g_autofree char *note = g_strdup_printf("%u table%s left out", left_out, left_out == 1 ? " is" : "s are");
@@ -112,9 +110,7 @@ static bool check_source(Check *check, const SeamSourceConfig *settings, GError 
     SeamClaim *claim = g_new0(SeamClaim, 1);
     claim->owner = g_strdup(seam_state_id(check->call->state));
     g_hash_table_insert(check->claims, endpoint->name, claim);
-    g_autofree char *folder = seam_config_stream_folder(check->call->config, endpoint->name);
-    g_autoptr(SeamStream) stream = seam_stream_open(folder, error);
-    g_autoptr(SeamStreamSummary) summary = stream ? seam_stream_summarize(stream, error) : NULL;
+    g_autoptr(SeamStreamSummary) summary = seam_memory_recall(check->call->config, endpoint->name, error);
     if (!summary)
         return false;
     claim->stream = g_strdup(seam_memory_stream_id(summary));

@@ -1,8 +1,16 @@
 #include <stdio.h>
 
+#include "capture/memory.h"
 #include "cli/command.h"
 #include "registry.h"
 #include "status/catalog.h"
+
+/* Elsewhere there would be nothing to remove, and the real slot would go on holding the log. */
+static bool check_origin(const SeamConfig *config, const char *name, SeamSource *source, GError **error) {
+    g_autoptr(SeamStreamSummary) summary = seam_memory_recall(config, name, error);
+    g_autofree char *origin = summary ? source->ops->identify(source, error) : NULL;
+    return origin && seam_memory_check_origin(seam_memory_origin(summary), origin, error);
+}
 
 /* The stream and the state stay: they are how the next run learns that changes went unseen meanwhile. */
 static bool drop(SeamInvocation *call, GError **error) {
@@ -23,7 +31,8 @@ static bool drop(SeamInvocation *call, GError **error) {
         return true;
     }
     g_autoptr(SeamSource) source = ops->open(endpoint, seam_state_id(call->state), NULL, error);
-    if (!source || !ops->release(source, seam_state_id(call->state), error))
+    if (!source || !check_origin(call->config, endpoint->name, source, error) ||
+        !ops->release(source, seam_state_id(call->state), error))
         return false;
     printf("source %s no longer holds anything that seam made\n"
            "Destinations keep their tables. If seam runs again, tables that it read from the log will need a resync.\n",

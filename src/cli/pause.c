@@ -102,7 +102,7 @@ const SeamCommand seam_command_pause = {
 const SeamCommand seam_command_resume = {
     .name = "resume",
     .usage = "NAME",
-    .summary = "let it go on",
+    .summary = "let a paused source, table or destination go on",
     .description = "Lets a paused source, table or destination go on from where it was held.",
     .examples = "  seam resume shop.orders\n"
                 "  seam resume warehouse",

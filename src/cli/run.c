@@ -34,7 +34,13 @@ static bool run_pipeline(SeamInvocation *call, bool captures, bool applies, GErr
     SeamRunOptions settings = {captures, applies, once, adopt};
     bool ran = seam_pipeline_run(call->config, call->state, &settings, call->stop, error);
     seam_progress_watch_free(watch);
-    return ran && (!once || seam_stopped(call->stop) || report_outcome(call, error));
+    if (!ran || !once)
+        return ran;
+    /* What waits for a single run must not take a stopped one for done. */
+    if (seam_stopped(call->stop))
+        return seam_fail(error, SEAM_ERROR_TRANSIENT, "Nothing is lost: the next run carries on from here.",
+                         "stopped before catching up");
+    return report_outcome(call, error);
 }
 
 static bool run_both(SeamInvocation *call, GError **error) {

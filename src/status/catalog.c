@@ -75,21 +75,29 @@ bool seam_catalog_has(const GPtrArray *tables, const char *name) {
     return found->len > 0;
 }
 
-static void fail_unknown(const SeamConfig *config, const GPtrArray *tables, const char *name, GError **error) {
-    g_autoptr(GPtrArray) names = g_ptr_array_new();
+static GPtrArray *source_names(const SeamConfig *config) {
+    GPtrArray *names = g_ptr_array_new();
+    for (guint i = 0; i < config->sources->len; i++)
+        g_ptr_array_add(names, ((SeamSourceConfig *)config->sources->pdata[i])->endpoint.name);
+    return names;
+}
+
+static void fail_unknown(const SeamConfig *config, const GPtrArray *tables, const char *name, bool or_source,
+                         GError **error) {
+    g_autoptr(GPtrArray) names = or_source ? source_names(config) : g_ptr_array_new();
     for (guint i = 0; i < tables->len; i++)
         g_ptr_array_add(names, ((SeamKnownTable *)tables->pdata[i])->name);
     g_autofree char *hint = tables->len ? seam_spelling_hint(name, names)
                                         : g_strdup_printf("Tables are known once seam has run with the state folder "
                                                           "\"%s\": seam run",
                                                           config->state_dir);
-    seam_fail(error, SEAM_ERROR_USAGE, hint, "unknown table \"%s\"", name);
+    seam_fail(error, SEAM_ERROR_USAGE, hint, "unknown table%s \"%s\"", or_source ? " or source" : "", name);
 }
 
 GPtrArray *seam_catalog_find(const SeamConfig *config, const GPtrArray *tables, const char *name, GError **error) {
     g_autoptr(GPtrArray) found = collect(tables, name);
     if (found->len == 0) {
-        fail_unknown(config, tables, name, error);
+        fail_unknown(config, tables, name, false, error);
         return NULL;
     }
     const SeamKnownTable *first = found->pdata[0], *last = found->pdata[found->len - 1];
@@ -102,6 +110,10 @@ GPtrArray *seam_catalog_find(const SeamConfig *config, const GPtrArray *tables, 
 
 GPtrArray *seam_catalog_select(const SeamConfig *config, const GPtrArray *tables, const char *name, GError **error) {
     const SeamSourceConfig *source = seam_config_find_source(config, name);
+    if (!source && !seam_catalog_has(tables, name)) {
+        fail_unknown(config, tables, name, true, error);
+        return NULL;
+    }
     if (!source)
         return seam_catalog_find(config, tables, name, error);
     GPtrArray *found = g_ptr_array_new();
@@ -117,9 +129,7 @@ const SeamSourceConfig *seam_catalog_source(const SeamConfig *config, const char
     const SeamSourceConfig *source = seam_config_find_source(config, name);
     if (source)
         return source;
-    g_autoptr(GPtrArray) names = g_ptr_array_new();
-    for (guint i = 0; i < config->sources->len; i++)
-        g_ptr_array_add(names, ((SeamSourceConfig *)config->sources->pdata[i])->endpoint.name);
+    g_autoptr(GPtrArray) names = source_names(config);
     g_autofree char *hint = seam_spelling_hint(name, names);
     seam_fail(error, SEAM_ERROR_USAGE, hint, "unknown source \"%s\"", name);
     return NULL;

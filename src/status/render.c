@@ -74,7 +74,10 @@ static void describe_mirrors(GString *clauses, const json_t *table) {
         const json_t *mirror = json_array_get(mirrors, i);
         const char *name = seam_json_string(mirror, "name");
         changes = MAX(changes, seam_json_integer(mirror, "changes"));
-        if (seam_json_flag(mirror, "copying"))
+        const char *status = seam_json_string(mirror, "status");
+        if (g_strv_contains((const char *const[]){"failed", "delayed", "paused", NULL}, status))
+            add_clause(clauses, "%s in %s", status, name);
+        else if (seam_json_flag(mirror, "copying"))
             add_clause(clauses, "loading into %s (%s rows)", name,
                        seam_format_count(seam_json_integer(mirror, "loaded_rows")).text);
         else if (!seam_json_flag(mirror, "loaded"))

@@ -90,6 +90,7 @@ def test_init_check_run_status(seam, source):
     for name in (*tables, "orders", "postgres.public.orders"):
         assert "at the next run" in seam("resync", name).stdout
     assert 'Did you mean "postgres.orders"?' in seam("resync", "postgres.ordres", expect=USAGE).stderr
+    assert 'Did you mean "postgres"?' in seam("resync", "postgers", expect=USAGE).stderr
 
 
 def test_a_typo_under_block_stops_check_and_run_but_a_migration_does_not(seam, source):
@@ -129,6 +130,7 @@ def test_one_folder_with_other_urls(seam, source, database, new_destination):
     other.execute(ORDERS[0])
     urls = ("--from", other.url, "--to", first.url)
     assert "leads to another database" in seam.once(*urls, expect=FAILED).stderr
+    assert "leads to another database" in seam("drop", "postgres", *urls, expect=FAILED).stderr
     assert "leads to another database" in seam("check", *urls, expect=FAILED).stdout
     assert first.live("orders", "id") == [(1,), (2,), (3,)]
 
@@ -182,7 +184,7 @@ def test_after_drop_the_gap_is_not_skipped(seam, source):
     assert "no table needs" in seam("resync", "--needed").stdout
 
 
-def test_a_terminal_gets_a_progress_bar_and_ctrl_c_stops_cleanly(seam, source, proxy, cleanup):
+def test_a_terminal_gets_a_progress_bar_and_ctrl_c_is_not_taken_for_done(seam, source, proxy, cleanup):
     source.execute(
         ORDERS[0], "INSERT INTO orders SELECT n, repeat('x', 50) FROM generate_series(1, 100000) n", "ANALYZE"
     )
@@ -193,7 +195,7 @@ def test_a_terminal_gets_a_progress_bar_and_ctrl_c_stops_cleanly(seam, source, p
     terminal, other_end = pty.openpty()
     cleanup.callback(os.close, terminal)
     process = subprocess.Popen(
-        [seam.binary, "run"], cwd=seam.home, stderr=other_end, env=os.environ | {"SEAM_CHUNK_ROWS": "1000"}
+        [seam.binary, "run", "--once"], cwd=seam.home, stderr=other_end, env=os.environ | {"SEAM_CHUNK_ROWS": "1000"}
     )
     cleanup.callback(process.wait)
     cleanup.callback(process.kill)
@@ -208,5 +210,5 @@ def test_a_terminal_gets_a_progress_bar_and_ctrl_c_stops_cleanly(seam, source, p
 
     seam.wait_until(lambda: shows(rb"\r\x1b\[Kcopying orders \[#+-+\] \d+%, [\d,]+ rows, [\d,]+/s, [\dms ]+ left"))
     process.send_signal(signal.SIGINT)
-    seam.wait_until(lambda: shows(rb"stopping") and process.poll() is not None)
-    assert process.returncode == 0
+    seam.wait_until(lambda: shows(rb"stopped before catching up"))
+    assert process.wait() == FAILED
