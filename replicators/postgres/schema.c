@@ -92,10 +92,24 @@ static bool shape_lasts(const SeamColumn *old, const SeamColumn *column) {
     return true;
 }
 
+static bool is_altered(const SeamColumn *old, const SeamColumn *column) {
+    return old && (seam_json_flag(old->notes, "altered") || !same_type(old, column));
+}
+
+/* Changing one column's type can touch the catalog rows of its neighbours as well. */
+static bool touched_with_another(const Step *step, const SeamColumn *column) {
+    for (int i = 0; i < step->next->column_count; i++) {
+        const SeamColumn *other = &step->next->columns[i];
+        if (same_note(other->notes, column->notes, "version") && is_altered(counterpart(step->known, other), other))
+            return true;
+    }
+    return false;
+}
+
 /* VACUUM FULL and TRUNCATE rewrite a table too. Only ALTER COLUMN TYPE can change values while doing so; it touches the
  * column's catalog row and makes its default again, also when USING leaves the type as it was. */
 static void judge_rewrite(Step *step, const SeamColumn *old, SeamColumn *column) {
-    bool altered = seam_json_flag(old->notes, "altered") || !same_type(old, column);
+    bool altered = is_altered(old, column);
     bool same_default = same_note(old->notes, column->notes, "default");
     if (!altered &&
         (same_note(old->notes, column->notes, "version") || (same_default && seam_postgres_note(column, "default"))))
@@ -103,7 +117,7 @@ static void judge_rewrite(Step *step, const SeamColumn *old, SeamColumn *column)
     bool explained = altered || old->required != column->required || !g_str_equal(old->name, column->name) ||
                      !same_note(old->notes, column->notes, "missing") || seam_postgres_note(old, "default") ||
                      !same_default;
-    if (explained)
+    if (explained || touched_with_another(step, column))
         set_flag(column, "stale");
     else
         doubt(step, "the table was rewritten with a change to column \"%s\", whose new values are not in the log",
