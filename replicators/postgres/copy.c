@@ -171,7 +171,7 @@ static bool append_source(GString *sql, const Scan *scan, GError **error) {
         seam_postgres_append_value(sql, selection->cursor, selection->since);
         g_string_append_c(sql, ')');
     }
-    return !selection->part || append_part(sql, scan, error);
+    return !selection->part || g_str_equal(selection->part, selection->table->origin) || append_part(sql, scan, error);
 }
 
 /* ---- Splitting */

@@ -298,6 +298,7 @@ typedef struct {
     bool rewritten;
     bool rows_left;     /* without a trace in the log */
     GPtrArray *entered; /* OIDs of partitions whose rows came the same way */
+    bool all_entered;   /* that is just the table's own OID */
 } Files;
 
 /* A partition that was detached and attached again has done both. A rewritten one may have been truncated. */
@@ -318,14 +319,21 @@ static void compare_files(const SeamTable *known, const SeamTable *found, Files 
     }
 }
 
-/* Clears the marks on the stale columns, and gives their indexes. With a stale key, any row may be another. */
-static GArray *take_stale(SeamTable *table) {
-    bool all = false;
+/* With a stale key any row may have become another, so all have entered and some may have left. */
+static void judge_key(const SeamTable *table, Files *files) {
     for (int i = 0; i < table->key_count; i++)
-        all = all || seam_json_flag(table->columns[table->key[i]].notes, "stale");
+        if (seam_json_flag(table->columns[table->key[i]].notes, "stale")) {
+            g_ptr_array_set_size(files->entered, 0);
+            g_ptr_array_add(files->entered, table->origin);
+            files->all_entered = files->rows_left = true;
+        }
+}
+
+/* Clears the marks on the stale columns, and gives the indexes of those that need a read of their own. */
+static GArray *take_stale(SeamTable *table, const Files *files) {
     GArray *stale = g_array_new(FALSE, FALSE, sizeof(int));
     for (int i = 0; i < table->column_count; i++)
-        if (json_object_del(table->columns[i].notes, "stale") == 0 || all)
+        if (json_object_del(table->columns[i].notes, "stale") == 0 && !files->all_entered)
             g_array_append_val(stale, i);
     return stale;
 }
@@ -351,7 +359,8 @@ bool seam_postgres_schema_reconcile(SeamPostgresSource *source, SeamCapture *cap
         else if (!judge_addition(&step, column, found, error))
             return false;
     }
-    g_autoptr(GArray) stale = take_stale(step.next);
+    judge_key(step.next, &files);
+    g_autoptr(GArray) stale = take_stale(step.next, &files);
     const SeamTable *table;
     if (!take_step(&step, capture, &table, error))
         return false;

@@ -23,7 +23,7 @@ def reader(source, seam):
 def follow_advice(seam, source) -> str:
     """Runs the statements that a failing `check` prints."""
     advice = seam("check", expect=FAILED).stdout
-    source.execute(*re.findall(r"\b(?:GRANT|ALTER|CREATE|SELECT) .*;", advice))
+    source.execute(*re.findall(r"\b(?:GRANT|ALTER ROLE|CREATE PUBLICATION) .*;", advice))
     return advice
 
 
@@ -228,7 +228,7 @@ def test_a_backlog_is_taken_in_batches_and_each_change_once(orders, seam, source
                 slow.query("COMMIT")
     source.execute(f"ALTER DATABASE {source.name} SET log_statement = 'all'")
     logged = len(source.server.log)
-    seam.sync()
+    seam.sync("orders")
     assert source.server.log[logged:].count("pg_logical_slot_peek_binary_changes") >= 2
     assert destination.value("SELECT count(*) FROM shop.orders__history") == 3 + 10 + 1
     wait_until(lambda: source.value(f"SELECT pg_current_wal_lsn() - confirmed_flush_lsn < 4e6 {MY_SLOTS}"))
