@@ -186,6 +186,16 @@ static void lay_out(Binding *binding, const SeamTable *table) {
     binding->labels = seam_labels_new(table);
 }
 
+/* The catalog would tell later, but a table that has taken another's name must feed that one's history from here on. */
+static bool follow_name(SeamLog *log, const SeamTable *table, const SeamRelation *relation, GError **error) {
+    if (g_str_equal(table->name, relation->name) || !g_str_equal(table->schema, relation->schema))
+        return true;
+    g_autoptr(SeamTable) next = seam_table_copy(table);
+    g_free(next->name);
+    next->name = g_strdup(relation->name);
+    return seam_capture_alter(log->capture, table, next, error);
+}
+
 /* Matches a relation with its table, first altering that to what the log shows. */
 static bool bind_relation(SeamLog *log, Binding *binding, GError **error) {
     if (!deliver_held(log, error))
@@ -200,6 +210,9 @@ static bool bind_relation(SeamLog *log, Binding *binding, GError **error) {
         if (table && !seam_postgres_schema_fits(table, binding->relation) &&
             (!seam_postgres_await_visible(log->source, log->xid, error) ||
              !seam_postgres_schema_follow(log->source, log->capture, table, binding->relation, error)))
+            return false;
+        table = seam_capture_find_origin(log->capture, binding->origin);
+        if (table && !follow_name(log, table, binding->relation, error))
             return false;
         /* One that still does not fit, or has lost its key, is in doubt by now. */
         table = seam_capture_find_origin(log->capture, binding->origin);

@@ -27,22 +27,26 @@ static SeamBytes read_string(SeamReader *reader) {
     return seam_reader_bytes(reader, length + 1);
 }
 
+static const char *keep_name(char **names, SeamBytes name) {
+    *names += name.size;
+    return memcpy(*names - name.size, name.data, name.size);
+}
+
 SeamRelation *seam_pgoutput_relation(SeamReader *message) {
     uint32_t oid = (uint32_t)seam_reader_be(message, 4);
-    read_string(message);
-    read_string(message);
+    SeamBytes schema = read_string(message), table = read_string(message);
     bool full_identity = seam_reader_be(message, 1) == 'f';
     int count = (int)seam_reader_be(message, 2);
     g_autofree SeamRelation *relation =
-        g_malloc(sizeof *relation + (size_t)count * sizeof(SeamRelationColumn) + seam_reader_left(message));
+        g_malloc(sizeof *relation + (size_t)count * sizeof(SeamRelationColumn) + message->size);
     *relation = (SeamRelation){oid, full_identity, count};
     char *names = (char *)&relation->columns[count];
+    relation->schema = keep_name(&names, schema);
+    relation->name = keep_name(&names, table);
     for (int i = 0; i < count; i++) {
         SeamRelationColumn *column = &relation->columns[i];
         column->key = seam_reader_be(message, 1) & 1;
-        SeamBytes name = read_string(message);
-        column->name = memcpy(names, name.data, name.size);
-        names += name.size;
+        column->name = keep_name(&names, read_string(message));
         column->type = (uint32_t)seam_reader_be(message, 4);
         column->modifier = (int32_t)seam_reader_be(message, 4);
     }

@@ -33,6 +33,7 @@ typedef struct {
     uint32_t oid;
     bool full_identity; /* so every column is flagged as key */
     int count;
+    const char *schema, *name;
     SeamRelationColumn columns[];
 } SeamRelation;
 

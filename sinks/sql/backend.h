@@ -93,6 +93,7 @@ bool seam_sql_truncate(SeamSink *sink, SeamTarget target, const SeamTransaction 
 bool seam_sql_copy_begin(SeamSink *sink, const SeamTable *table, const SeamCopy *copy, GError **error);
 bool seam_sql_copy_rows(SeamSink *sink, const SeamTransaction *transaction, const SeamTable *table,
                         const SeamCopy *copy, SeamNextRow next, void *context, GError **error);
+bool seam_sql_copy_mirror(SeamSink *sink, const SeamTable *table, const SeamCopy *copy, GError **error);
 bool seam_sql_copy_seal(SeamSink *sink, const SeamTable *table, const SeamCopy *copy, GError **error);
 bool seam_sql_copy_end(SeamSink *sink, const SeamTransaction *transaction, const SeamTable *table, const SeamCopy *copy,
                        GError **error);
@@ -103,8 +104,8 @@ int64_t seam_sql_altered_values(SeamSink *sink, int table);
 #define SEAM_SQL_SINK_OPS                                                                                              \
     .close = seam_sql_close, .check = seam_sql_check, .owner = seam_sql_owner, .claim = seam_sql_claim,                \
     .forget = seam_sql_forget, .define = seam_sql_define, .change = seam_sql_change, .truncate = seam_sql_truncate,    \
-    .copy_begin = seam_sql_copy_begin, .copy_rows = seam_sql_copy_rows, .copy_seal = seam_sql_copy_seal,               \
-    .copy_end = seam_sql_copy_end, .commit = seam_sql_commit, .read = seam_sql_read,                                   \
+    .copy_begin = seam_sql_copy_begin, .copy_rows = seam_sql_copy_rows, .copy_mirror = seam_sql_copy_mirror,           \
+    .copy_seal = seam_sql_copy_seal, .copy_end = seam_sql_copy_end, .commit = seam_sql_commit, .read = seam_sql_read,  \
     .altered_values = seam_sql_altered_values
 
 /* Appends `text` between two of `quote`, doubling those inside. */

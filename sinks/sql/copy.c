@@ -61,6 +61,25 @@ bool seam_sql_copy_rows(SeamSink *sink, const SeamTransaction *transaction, cons
     return seam_sql_leave(sql, ok);
 }
 
+bool seam_sql_copy_mirror(SeamSink *sink, const SeamTable *definition, const SeamCopy *copy, GError **error) {
+    SeamSql *sql = (SeamSql *)sink;
+    SeamSqlTable *table = seam_sql_table(sql, definition->id), *donor = seam_sql_table(sql, copy->from_table);
+    if (!seam_sql_flush(sql, donor, donor->mirror, error) || !ensure_copy(sql, table, copy, error))
+        return seam_sql_leave(sql, false);
+    const SeamSqlTarget *from = seam_sql_target(sql, donor, SEAM_TARGET_MIRROR);
+    g_autoptr(GString) values = g_string_new(NULL);
+    for (int i = 0; i < definition->column_count; i++) {
+        int index = seam_table_find_name(donor->definition, definition->columns[i].name);
+        g_string_append_printf(values, "%s, ", g_array_index(from->fields, SeamSqlField, index).name);
+    }
+    const char *statement =
+        SQL(sql,
+            "INSERT INTO {0} ({1}, _weld_synced, _weld_lsn) SELECT {2}_weld_synced, _weld_lsn FROM {3}"
+            " WHERE _weld_deleted_at IS NULL",
+            table->copy->table, seam_sql_each(sql, table->copy->fields, "{0}", ", "), values->str, from->table);
+    return seam_sql_leave(sql, seam_sql_run(sql, statement, error));
+}
+
 bool seam_sql_copy_seal(SeamSink *sink, const SeamTable *definition, const SeamCopy *copy, GError **error) {
     SeamSql *sql = (SeamSql *)sink;
     SeamSqlTable *table = seam_sql_table(sql, definition->id);

@@ -73,11 +73,6 @@ static bool compares_exactly(const SeamColumn *child, const SeamColumn *parent) 
 
 static bool apply_effect(Cascade *cascade, const Effect *effect, GError **error);
 
-static bool is_in_step(const SeamLane *lane, const SeamLaneTable *table) {
-    return table && table->running && table->loaded &&
-           seam_stream_block_offset(lane->reader) >= (table->offset == SEAM_JOINED ? lane->offset : table->offset);
-}
-
 /* Passes the effect on the parent's `rows` on to a table that refers to them. */
 // NOLINTNEXTLINE(misc-no-recursion): bounded by DEEPEST
 static bool follow(Cascade *cascade, const Effect *effect, const Page *rows, const SeamTable *child,
@@ -99,7 +94,7 @@ static bool follow(Cascade *cascade, const Effect *effect, const Page *rows, con
         return true;
 
     SeamLaneTable *held = seam_lane_table(lane, child->id);
-    bool reachable = cascade->target == SEAM_TARGET_COPY ? child->id == parent->id : is_in_step(lane, held);
+    bool reachable = cascade->target == SEAM_TARGET_COPY ? child->id == parent->id : seam_lane_is_in_step(lane, held);
     if (cascade->target == SEAM_TARGET_COPY && !reachable)
         return true;
     if (!reachable || !exact || held->copy) {

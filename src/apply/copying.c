@@ -103,10 +103,12 @@ static bool end(SeamLane *lane, SeamLaneTable *table, GError **error) {
         (table->copy_overlaps && !replay(lane, table, error)) || !delete_missing_keys(lane, table, error) ||
         !sink->ops->copy_end(sink, &lane->transaction, definition, table->copy, error))
         return false;
-    if (table->copy->whole) {
+    if (table->copy->whole && !table->copy->from_table) {
         g_autofree char *label = seam_table_label(definition);
         seam_log_info("%s.%s to %s: loaded %" G_GINT64_FORMAT " rows", lane->applier->source, label,
                       lane->applier->destination, table->copy_rows);
+    }
+    if (table->copy->whole) {
         table->loaded = table->usable = true;
         table->requested = false;
     }
@@ -114,9 +116,23 @@ static bool end(SeamLane *lane, SeamLaneTable *table, GError **error) {
     return true;
 }
 
+/* Done in one step, in whichever lane, since both tables must stand still meanwhile. Without the other table's mirror
+ * at hand, the rows have to come from the source after all. */
+static bool inherit(SeamLane *lane, SeamLaneTable *table, const SeamCopy *copy, GError **error) {
+    const SeamLaneTable *donor = seam_lane_table(lane, copy->from_table);
+    table->unsaved = true;
+    if (!lane->sink->ops->copy_mirror || !seam_lane_is_in_step(lane, donor) || !donor->table || !donor->usable) {
+        table->loaded = table->requested = false;
+        return true;
+    }
+    return begin(lane, table, copy, error) && lane->sink->ops->copy_mirror(lane->sink, table->table, copy, error) &&
+           end(lane, table, error);
+}
+
 bool seam_lane_copy_record(SeamLane *lane, SeamLaneTable *table, const SeamRecord *record, GError **error) {
     if (record->kind == SEAM_RECORD_COPY_BEGIN)
-        return begin(lane, table, record->copy, error);
+        return record->copy->from_table ? inherit(lane, table, record->copy, error)
+                                        : begin(lane, table, record->copy, error);
     if (!table->copy)
         return true;
     if (record->kind == SEAM_RECORD_COPY_CHUNK)

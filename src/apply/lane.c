@@ -55,7 +55,7 @@ static bool apply_record(SeamLane *lane, SeamLaneTable *table, const SeamRecord 
     if (record->kind == SEAM_RECORD_COPY_BEGIN) {
         if (!is_for_us(lane, record->copy) || !(record->copy->whole || table->loaded))
             return true;
-        if (lane->id == SEAM_LANE_MAIN) {
+        if (lane->id == SEAM_LANE_MAIN && !record->copy->from_table) {
             table->offset = seam_stream_block_offset(lane->reader);
             table->leaving = table->unsaved = true;
             table->running = false;
@@ -86,6 +86,10 @@ static bool apply_record(SeamLane *lane, SeamLaneTable *table, const SeamRecord 
 
 static int64_t offset_of(const SeamLane *lane, const SeamLaneTable *table) {
     return table->offset == SEAM_JOINED ? lane->offset : table->offset;
+}
+
+bool seam_lane_is_in_step(const SeamLane *lane, const SeamLaneTable *table) {
+    return table && table->running && table->loaded && seam_stream_block_offset(lane->reader) >= offset_of(lane, table);
 }
 
 static bool batch_is_full(const SeamLane *lane, int64_t started) {
@@ -310,12 +314,12 @@ static bool set_aside(SeamLane *lane, GError *failure) {
     if (!table || seam_error_code(failure) == SEAM_ERROR_TRANSIENT)
         return false;
     g_autofree char *label = table->table ? seam_table_label(table->table) : g_strdup_printf("table %d", table->id);
-    GError *named = g_error_copy(failure);
+    g_autoptr(GError) named = g_error_copy(failure);
     g_prefix_error(&named, "%s.%s to %s: ", lane->applier->source, label, lane->applier->destination);
-    if (!table->failure || !g_str_equal(table->failure->message, named->message))
+    if (!table->failure || !g_str_equal(table->failure->message, failure->message))
         seam_log_error(named);
     g_clear_error(&table->failure);
-    table->failure = named;
+    table->failure = g_error_copy(failure);
     table->failed_at = MAX(table->failed_at, seam_stream_block_offset(lane->reader));
     table->retry_at = g_get_monotonic_time() + seam_backoff_milliseconds(++table->failures) * G_TIME_SPAN_MILLISECOND;
     return true;

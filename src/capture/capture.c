@@ -61,8 +61,10 @@ static bool apply_rules(SeamCapture *capture, GError **error) {
         g_autoptr(SeamTable) known = seam_table_ref(memory->source);
         g_autoptr(SeamTable) named = seam_table_copy(known);
         seam_table_take_name(named, memory->shared);
-        seam_reconcile_plan(capture, tracked, named);
-        seam_tracked_fail(capture, tracked, NULL);
+        /* Whether it can still be synced as asked is for the survey to say. */
+        seam_rules_plan(capture->setup->source, named, &tracked->plan, NULL);
+        tracked->planned = true;
+        tracked->listed = tracked->plan.selected;
         tracked->plan.mode = memory->shared->mode;
         tracked->plan.history = tracked->plan.history && known->key_count > 0;
         if (!(tracked->plan.selected ? seam_define(capture, tracked, known, false, error)

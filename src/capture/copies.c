@@ -297,6 +297,20 @@ static bool begin(SeamCapture *capture, SeamTracked *tracked, GError **error) {
     return seam_journal_append(capture, &(SeamRecord){SEAM_RECORD_COPY_BEGIN, memory->shared, .copy = copy}, error);
 }
 
+/* The donor's definition comes first, so that a destination which has not met it since it started knows it. */
+bool seam_copies_inherit(SeamCapture *capture, const SeamTracked *heir, const SeamTracked *donor, GError **error) {
+    g_autofree char *title = seam_tracked_title(capture, heir);
+    seam_log_info("%s: \"%s\" has taken its place at the source", title, donor->memory->shared->name);
+    SeamCopy copy = {.id = ++capture->sequence,
+                     .table = heir->memory->id,
+                     .whole = true,
+                     .all_rows = true,
+                     .from_table = donor->memory->id};
+    return seam_journal_append(capture, &(SeamRecord){SEAM_RECORD_TABLE, donor->memory->shared}, error) &&
+           seam_journal_append(capture, &(SeamRecord){SEAM_RECORD_COPY_BEGIN, heir->memory->shared, .copy = &copy},
+                               error);
+}
+
 static bool end(SeamCapture *capture, SeamTracked *tracked, GError **error) {
     SeamTableMemory *memory = tracked->memory;
     g_autoptr(json_t) open = json_incref(memory->open_copy);

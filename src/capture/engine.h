@@ -138,8 +138,8 @@ bool seam_survey_step(SeamCapture *capture, GError **error);
 void seam_survey_clear(SeamSurvey *survey);
 
 /* reconcile.c */
-/* Applies the rules to the table under the name that destinations know it by. False if it is not to be synced. */
-bool seam_reconcile_plan(SeamCapture *capture, SeamTracked *tracked, const SeamTable *table);
+/* After the log has renamed a table: if the new name has a mirror, that follows the table from here on. */
+bool seam_reconcile_rename(SeamCapture *capture, SeamTracked *renamed, GError **error);
 /* Brings the tracked tables in line with the survey's listing. */
 bool seam_reconcile(SeamCapture *capture, GError **error);
 
@@ -152,5 +152,7 @@ bool seam_copies_due(SeamCapture *capture, bool *due, GError **error);
 bool seam_copies_collect(SeamCapture *capture, GError **error);
 /* At a survey's mark: ends the finished copies and begins the wanted ones. */
 bool seam_copies_advance(SeamCapture *capture, GError **error);
+/* Has destinations copy the table from their mirror of `donor`. */
+bool seam_copies_inherit(SeamCapture *capture, const SeamTracked *heir, const SeamTracked *donor, GError **error);
 /* Voids the table's open copy, if any, and wants it again. */
 bool seam_copies_void(SeamCapture *capture, SeamTracked *tracked, GError **error);

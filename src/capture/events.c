@@ -148,7 +148,8 @@ bool seam_capture_alter(SeamCapture *capture, const SeamTable *table, const Seam
         return false;
     if (tracked->memory->source != current)
         touch(capture, before);
-    return true;
+    return capture->reconciling || seam_table_same_name(before, tracked->memory->source) ||
+           seam_reconcile_rename(capture, tracked, error);
 }
 
 bool seam_capture_drop(SeamCapture *capture, const SeamTable *table, GError **error) {

@@ -3,7 +3,8 @@
 #include "base/log.h"
 #include "capture/engine.h"
 
-bool seam_reconcile_plan(SeamCapture *capture, SeamTracked *tracked, const SeamTable *table) {
+/* False if it is not to be synced. */
+static bool plan_table(SeamCapture *capture, SeamTracked *tracked, const SeamTable *table) {
     if (tracked->planned)
         seam_table_plan_clear(&tracked->plan);
     GError *failure = NULL;
@@ -24,8 +25,25 @@ static const SeamTable *mirrored_name(const SeamTracked *tracked) {
     return tracked->memory->shared ? tracked->memory->shared : tracked->memory->source;
 }
 
-/* Starts on a table that was not being synced, or on another table of the same name. */
-static bool take_up(SeamCapture *capture, SeamTracked *tracked, const SeamTable *found, GError **error) {
+/* Whether the mirror of `donor` has, once destinations get this far, all that the mirror of `heir` should. */
+static bool can_inherit(const SeamTracked *heir, const SeamTracked *donor) {
+    const SeamTableMemory *given = donor->memory;
+    const SeamTable *wanted = heir->memory->shared;
+    if (!seam_tracked_followed(donor) || wanted->mode != SEAM_MODE_CDC || given->needs_resync || given->open_copy ||
+        json_array_size(given->wanted) > 0)
+        return false;
+    for (int i = 0; i < wanted->column_count; i++) {
+        int index = seam_table_find_name(given->shared, wanted->columns[i].name);
+        if (index < 0 || !seam_column_same_type(&given->shared->columns[index], &wanted->columns[i]))
+            return false;
+    }
+    return true;
+}
+
+/* Starts on a table that was not being synced, or on another table of the same name. If that one has been followed
+ * as `donor`, its rows are at the destinations already. */
+static bool take_up(SeamCapture *capture, SeamTracked *tracked, const SeamTable *found, SeamTracked *donor,
+                    GError **error) {
     SeamTableMemory *memory = tracked->memory;
     if (!seam_define_retire(capture, tracked, false, error))
         return false;
@@ -38,9 +56,34 @@ static bool take_up(SeamCapture *capture, SeamTracked *tracked, const SeamTable 
     memory->active = !tracked->failure;
     memory->dropped = false;
     g_clear_pointer(&memory->cursor, json_decref);
-    if (memory->active)
+    bool inherits = memory->active && donor && can_inherit(tracked, donor);
+    if (inherits && !seam_copies_inherit(capture, tracked, donor, error))
+        return false;
+    if (memory->active && !inherits)
         seam_tracked_want_whole(tracked);
+    return !donor || seam_define_retire(capture, donor, false, error);
+}
+
+bool seam_reconcile_rename(SeamCapture *capture, SeamTracked *renamed, GError **error) {
+    g_autoptr(SeamTable) table = seam_table_ref(renamed->memory->source);
+    for (guint i = 0; i < capture->tables->len; i++) {
+        SeamTracked *heir = capture->tables->pdata[i];
+        const SeamTable *mirrored = heir->memory->shared;
+        if (heir == renamed || !mirrored || mirrored->mode != SEAM_MODE_CDC || !seam_table_same_name(mirrored, table))
+            continue;
+        heir->touched = true;
+        return seam_define_retire(capture, heir, false, error) &&
+               (!plan_table(capture, heir, table) || take_up(capture, heir, table, renamed, error));
+    }
     return true;
+}
+
+/* The table that has been followed under another name, brought up to date; or NULL. */
+static bool find_donor(SeamCapture *capture, const SeamTable *found, SeamTracked **donor, GError **error) {
+    const SeamTable *followed = found->origin ? seam_capture_find_origin(capture, found->origin) : NULL;
+    g_autoptr(SeamTable) known = followed && !found->obstacle ? seam_table_ref(followed) : NULL;
+    *donor = known ? seam_capture_tracked(capture, known->id) : NULL;
+    return !known || capture->source->ops->log_reconcile(capture->log, known, found, error);
 }
 
 static bool follow_up(SeamCapture *capture, SeamTracked *tracked, const SeamTable *found, GError **error) {
@@ -63,9 +106,12 @@ static bool pair(SeamCapture *capture, SeamTracked *tracked, const SeamTable *fo
     tracked->estimated_bytes = found->estimated_bytes;
     if (memory->active && !continues && !seam_define_retire(capture, tracked, false, error))
         return false;
-    if (!seam_reconcile_plan(capture, tracked, found))
+    if (!plan_table(capture, tracked, found))
         return !memory->active || seam_define_retire(capture, tracked, false, error);
-    return continues ? follow_up(capture, tracked, found, error) : take_up(capture, tracked, found, error);
+    if (continues)
+        return follow_up(capture, tracked, found, error);
+    SeamTracked *donor;
+    return find_donor(capture, found, &donor, error) && take_up(capture, tracked, found, donor, error);
 }
 
 static bool add_if_selected(SeamCapture *capture, const SeamTable *found, GError **error) {
@@ -117,10 +163,15 @@ static bool reconcile_untouched(SeamCapture *capture, const SeamTable *const *fo
 
 static bool reconcile_all(SeamCapture *capture, Matching *matching, const SeamTable **found, GError **error) {
     guint known = capture->tables->len;
+    /* Names come first, while a table that has taken another's is still followed under its old one. */
+    for (guint i = 0; i < known; i++)
+        if (found[i] && !pair(capture, capture->tables->pdata[i], found[i], error))
+            return false;
     for (guint i = 0; i < known; i++) {
         SeamTracked *tracked = capture->tables->pdata[i];
-        if (!found[i])
-            found[i] = claim_renamed(matching, tracked->memory);
+        if (found[i])
+            continue;
+        found[i] = claim_renamed(matching, tracked->memory);
         if (found[i] && !pair(capture, tracked, found[i], error))
             return false;
         if (!found[i] && !tracked->memory->dropped) {

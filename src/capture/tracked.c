@@ -30,11 +30,11 @@ char *seam_tracked_title(const SeamCapture *capture, const SeamTracked *tracked)
 }
 
 void seam_tracked_fail(SeamCapture *capture, SeamTracked *tracked, GError *failure) {
-    if (failure) {
+    if (failure && (!tracked->failure || !g_str_equal(tracked->failure->message, failure->message))) {
         g_autofree char *title = seam_tracked_title(capture, tracked);
-        g_prefix_error(&failure, "%s: ", title);
-        if (!tracked->failure || !g_str_equal(tracked->failure->message, failure->message))
-            seam_log_error(failure);
+        g_autoptr(GError) named = g_error_copy(failure);
+        g_prefix_error(&named, "%s: ", title);
+        seam_log_error(named);
     }
     tracked->unreported = tracked->unreported || failure || tracked->failure;
     tracked->failures = failure ? tracked->failures + 1 : 0;

@@ -33,6 +33,7 @@ json_t *seam_copy_to_json(const SeamCopy *copy) {
     json_object_set_new(json, "columns", seam_json_from_ints(copy->columns));
     seam_json_put_flag(json, "whole", copy->whole);
     json_object_set(json, "keys", copy->keys);
+    seam_json_put_integer(json, "from_table", copy->from_table);
     seam_json_put_flag(json, "all_rows", copy->all_rows);
     seam_json_put_flag(json, "reset", copy->reset);
     seam_json_put_integer(json, "cursor", copy->cursor);
@@ -51,6 +52,7 @@ SeamCopy *seam_copy_from_json(const json_t *json) {
         .columns = seam_json_to_ints(json_object_get(json, "columns")),
         .whole = seam_json_flag(json, "whole"),
         .keys = json_incref(json_object_get(json, "keys")),
+        .from_table = (int)seam_json_integer(json, "from_table"),
         .all_rows = seam_json_flag(json, "all_rows"),
         .reset = seam_json_flag(json, "reset"),
         .cursor = (int)seam_json_integer(json, "cursor"),

@@ -46,11 +46,12 @@ typedef struct {
     char **destinations; /* NULL: all */
     GArray *columns;     /* int ids of the columns read, the key among them, the rest being UNCHANGED; NULL: all */
     bool whole;          /* all columns of all rows, so it can start a mirror */
-    json_t *keys;  /* only the rows with these keys (arrays of canonical texts), or NULL; one that it lacks is gone */
-    bool all_rows; /* so a row that it lacks is gone */
-    bool reset;    /* destinations start from nothing */
-    int cursor;    /* id of the column by which an incremental copy chose its rows, or 0 */
-    char *since;   /* canonical text: it holds the rows whose cursor is this or more, or NULL; NULL: no bound */
+    json_t *keys;   /* only the rows with these keys (arrays of canonical texts), or NULL; one that it lacks is gone */
+    int from_table; /* has no chunks and no end: its rows are those that this table has now; or 0 */
+    bool all_rows;  /* so a row that it lacks is gone */
+    bool reset;     /* destinations start from nothing */
+    int cursor;     /* id of the column by which an incremental copy chose its rows, or 0 */
+    char *since;    /* canonical text: it holds the rows whose cursor is this or more, or NULL; NULL: no bound */
 } SeamCopy;
 
 SeamCopy *seam_copy_duplicate(const SeamCopy *copy);

@@ -38,6 +38,33 @@ def test_renames_keep_deleted_rows_and_need_no_copy(orders, seam, source, destin
     assert destination.rows("sales", "id, fruit, _weld_synced") == before
 
 
+@sources("postgres", "mariadb")
+@pytest.mark.parametrize("written_after", [True, False])
+@pytest.mark.orders(history=True)
+def test_an_online_migration_needs_no_copy_and_keeps_the_history(orders, seam, source, destination, written_after):
+    source.execute(
+        "CREATE TABLE _orders_new (id int PRIMARY KEY, item varchar(20), amount bigint, note int)",
+        "INSERT INTO _orders_new SELECT id, item, amount, NULL FROM orders WHERE id < 3",
+    )
+    seam.sync()
+    source.execute("UPDATE _orders_new SET note = 7 WHERE id = 2")
+    source.transaction("ALTER TABLE orders RENAME TO _orders_old", "ALTER TABLE _orders_new RENAME TO orders")
+    source.execute("DROP TABLE _orders_old")
+    later = [11, 12] if written_after else []
+    source.execute(*(f"UPDATE orders SET amount = {amount} WHERE id = 1" for amount in later))
+    assert "read" not in seam.once().stderr
+    seam.compare()
+    assert destination.rows("orders__history", "id, amount, note, _weld_op", order="id, _weld_seq") == [
+        (1, 10, None, "snapshot"),
+        *((1, amount, None, "update") for amount in later),
+        (2, 20, None, "snapshot"),
+        (2, 20, 7, "snapshot"),
+        (3, 30, None, "snapshot"),
+        (3, 30, None, "delete"),
+    ]
+    assert destination.live("_orders_new", "id") == []
+
+
 def test_views_do_not_block_schema_changes(orders, seam, source, destination):
     table = destination.table
     destination.query(f"CREATE VIEW {table('inner')} AS SELECT id, item, amount FROM {table('orders')}")
