@@ -207,7 +207,8 @@ bool seam_postgres_split(SeamSource *source, const SeamSelection *selection, int
 /* ---- Incremental reads */
 
 /* Each row names the transaction that wrote it, so those that came since the last look are found whatever their cursor
- * says, also on a standby. Transaction ids wrap, so after a billion of them all is read. */
+ * says, also on a standby. Transaction ids wrap, so after a billion of them all is read. OFFSET keeps the planner from
+ * walking the whole table in the cursor's order. */
 bool seam_postgres_bound_cursor(SeamSource *source, const SeamTable *table, const SeamColumn *cursor, json_t **memory,
                                 char **since, GError **error) {
     SeamSelection selection = {.table = table, .cursor = cursor};
@@ -221,11 +222,12 @@ bool seam_postgres_bound_cursor(SeamSource *source, const SeamTable *table, cons
     g_autoptr(GString) sql = g_string_new("SELECT txid_snapshot_xmin(s), ");
     int64_t horizon = json_integer_value(*memory);
     if (horizon)
-        g_string_append_printf(sql,
-                               "CASE WHEN txid_snapshot_xmax(s) - %" G_GINT64_FORMAT " BETWEEN 0 AND 1e9 THEN coalesce("
-                               "(%s AND age(t.xmin) BETWEEN 0 AND age('%u'::xid) ORDER BY 1 LIMIT 1),"
-                               " (%s ORDER BY 1 DESC LIMIT 1)) END",
-                               horizon, values, (uint32_t)horizon, values);
+        g_string_append_printf(
+            sql,
+            "CASE WHEN txid_snapshot_xmax(s) - %" G_GINT64_FORMAT " BETWEEN 0 AND 1e9 THEN coalesce("
+            "(SELECT * FROM (%s AND age(t.xmin) BETWEEN 0 AND age('%u'::xid) OFFSET 0) n ORDER BY 1 LIMIT 1),"
+            " (%s ORDER BY 1 DESC LIMIT 1)) END",
+            horizon, values, (uint32_t)horizon, values);
     g_string_append_printf(sql, "%s FROM txid_current_snapshot() s", horizon ? "" : "NULL");
     g_autoptr(PGresult) result = scan_query(&scan, sql->str, error);
     if (!result)
