@@ -1,6 +1,7 @@
 /* PostgreSQL as a destination: the transport. */
 #include "clients/postgres/connection.h"
 #include "sinks/postgres/dialect.h"
+#include "sinks/postgres/jsonb.h"
 #include "sinks/postgres/rows.h"
 
 enum { SEND_BYTES = 64 << 10 };
@@ -134,6 +135,8 @@ static bool as_stored(const SeamTable *table, const SeamColumn *column, SeamValu
     SeamColumn stored = *column;
     if (!g_str_equal(table->dialect, seam_postgres_dialect.name))
         stored.native = NULL;
+    if (!stored.native && column->type == SEAM_TYPE_JSON && value->kind == SEAM_VALUE_SET)
+        value->bytes = seam_postgres_jsonb_numbers(value->bytes, arena);
     return seam_postgres_make_storable(&stored, value, arena);
 }
 

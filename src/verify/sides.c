@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "capture/privacy.h"
+#include "model/text.h"
 #include "stream/row.h"
 #include "verify/sketch.h"
 
@@ -14,6 +15,14 @@ void seam_row_hasher_clear(SeamRowHasher *hasher) {
 
 static uint64_t hash_of(const SeamBuffer *encoded) {
     return XXH3_64bits(encoded->data, encoded->size);
+}
+
+/* NaN has many bit patterns, and a mirror that keeps numbers as text keeps their zeros when the scale is raised. */
+static inline void normalize(const SeamColumn *column, SeamValue *value) {
+    if ((column->type == SEAM_TYPE_FLOAT32 || column->type == SEAM_TYPE_FLOAT64) && isnan(value->real))
+        value->real = NAN;
+    else if (column->type == SEAM_TYPE_NUMERIC && column->precision)
+        value->bytes = seam_number_trimmed(value->bytes);
 }
 
 const SeamSeenRow *seam_row_hash(SeamRowHasher *hasher, SeamSide side, const SeamValue *values) {
@@ -28,9 +37,7 @@ const SeamSeenRow *seam_row_hash(SeamRowHasher *hasher, SeamSide side, const Sea
             continue;
         if (side == SEAM_SIDE_SOURCE && sink->as_stored)
             sink->as_stored(table, column, &stored[i], &hasher->arena);
-        bool is_real = column->type == SEAM_TYPE_FLOAT32 || column->type == SEAM_TYPE_FLOAT64;
-        if (is_real && stored[i].kind == SEAM_VALUE_SET && isnan(stored[i].real))
-            stored[i].real = NAN; /* of its many bit patterns */
+        normalize(column, &stored[i]);
     }
     hasher->encoded.size = 0;
     seam_row_encode(&hasher->encoded, table, stored);

@@ -50,6 +50,20 @@ def test_lag_is_no_difference(orders, seam, source):
     assert "2 rows, equal" in seam("verify").stdout
 
 
+@sources("mysql")
+@destinations("postgres", "sqlite")
+def test_another_spelling_of_a_number_is_no_difference(seam, source, destination):
+    source.execute(
+        "CREATE TABLE t (id int PRIMARY KEY, d decimal(5,2), j json)",
+        """INSERT INTO t VALUES (1, 1.25, '[1.5e300, -1.25e-20, 1e16, 5e-324, -0.0, -0.5, true, "1e5", {"e": 1}]')""",
+    )
+    seam.once()
+    source.execute("ALTER TABLE t MODIFY d decimal(45,4)")
+    assert "1 row, equal" in seam("verify").stdout
+    damage(destination, "t", "UPDATE {t} SET d = '1.2501', j = '[]'")
+    assert "id=1: differs in d, j" in differences(seam)
+
+
 @contextlib.contextmanager
 def flipping(source):
     """Rows go back and forth between the same few values, and in and out of existence."""
