@@ -17,7 +17,7 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET
-  glib-2.0>=2.70 jansson yaml-0.1 sqlite3 libzstd libxxhash libcrypto libpq libmariadb zlib)
+  glib-2.0>=2.70 jansson yaml-0.1 sqlite3 libzstd libxxhash libcrypto libpq libmariadb zlib rdkafka libcurl)
 # Debian's avro-c.pc names libraries that pkg-config cannot resolve.
 find_library(AVRO_LIBRARY avro REQUIRED)
 

@@ -4,12 +4,12 @@
 build_packages=(
     build-essential cmake ninja-build pkg-config
     libglib2.0-dev libjansson-dev libyaml-dev libsqlite3-dev libzstd-dev libxxhash-dev libssl-dev zlib1g-dev
-    libpq-dev libmariadb-dev libavro-dev libsnappy-dev liblzma-dev
+    libpq-dev libmariadb-dev libavro-dev libsnappy-dev liblzma-dev librdkafka-dev libcurl4-openssl-dev
 )
 demo_packages=(postgresql sqlite3)
 test_packages=(
     libcmocka-dev clang-format clang-tidy shellcheck python3-venv mariadb-server-core mariadb-client
-    bzip2 ca-certificates curl git openssl time
+    bzip2 ca-certificates curl git openssl time default-jdk-headless maven
 )
 bench_packages=(pgcopydb pgloader)
 
@@ -72,12 +72,27 @@ install_servers() {
     done
 }
 
+# The jars that each tests/java/NAME.xml asks for, from Maven Central.
+install_jars() {
+    local list folder
+    for list in tests/java/*.xml; do
+        folder=$cache/$(basename "$list" .xml)
+        cmp -s "$list" "$folder/pom.xml" && continue
+        echo "Installing $(basename "$folder") from Maven Central"
+        rm -rf "$folder"
+        mvn -q -B -f "$list" org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies \
+            -DoutputDirectory="$folder"
+        cp "$list" "$folder/pom.xml"
+    done
+}
+
 install_test_tools() {
     umask 022
     mkdir -p "$cache"
     install_build_packages "${test_packages[@]}" "$@"
     install_python
     install_servers
+    install_jars
 }
 
 install_bench_tools() { install_test_tools "${bench_packages[@]}"; }

@@ -9,6 +9,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import DESTINATIONS, Seam, Server  # noqa: E402
+from harness.kafka import Broker  # noqa: E402
 from harness.proxy import Proxy  # noqa: E402
 
 
@@ -17,6 +18,12 @@ def shared_server():
     """shared_server(kind): a running server. Leave its global settings as you found them."""
     with contextlib.ExitStack() as stack:
         yield functools.cache(lambda kind: _start(stack, kind, {}))
+
+
+@pytest.fixture
+def kafka(shared_server):
+    """A broker that other tests use too: give the source a name of its own."""
+    return shared_server("kafka")
 
 
 @pytest.fixture
@@ -101,7 +108,7 @@ def proxy(cleanup):
 
 
 def _start(stack, kind, settings):
-    server = Server.new(kind, settings)
+    server = Broker(settings) if kind == "kafka" else Server.new(kind, settings)
     stack.callback(server.remove)
     return server.start()
 
