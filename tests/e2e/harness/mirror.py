@@ -93,6 +93,7 @@ _UNLESS_ZERO = "IF(MONTH({0}) = 0 OR DAYOFMONTH({0}) = 0, NULL, DATE_FORMAT({0},
 MYSQL_READERS = {
     "bit": "CAST({0} AS UNSIGNED)",
     "float": "CAST({0} AS DOUBLE)",
+    "double": "CAST({0} AS DOUBLE)",  # a DOUBLE(M,D) is otherwise printed rounded
     "time": "CAST({0} AS CHAR)",
     "date": _UNLESS_ZERO,
     "datetime": _UNLESS_ZERO,

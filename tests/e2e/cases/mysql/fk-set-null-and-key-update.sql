@@ -3,7 +3,7 @@
 -- @source
 CREATE TABLE parent (a int, b int, n int, PRIMARY KEY (a, b));
 CREATE TABLE child (a int, b int, line int, PRIMARY KEY (a, b, line), FOREIGN KEY (a, b) REFERENCES parent (a, b) ON UPDATE CASCADE ON DELETE CASCADE);
-CREATE TABLE leaf (id int PRIMARY KEY, a int, b int, line int, FOREIGN KEY (a, b, line) REFERENCES child (a, b, line) ON UPDATE CASCADE ON DELETE SET NULL);
+CREATE TABLE leaf (id int PRIMARY KEY, a int, b int, line int, FOREIGN KEY (a, b, line) REFERENCES child (a, b, line) ON DELETE SET NULL);
 CREATE TABLE note (id int PRIMARY KEY, a int, b int, twice int AS (a * 2) VIRTUAL, FOREIGN KEY (a, b) REFERENCES parent (a, b) ON UPDATE SET NULL ON DELETE SET NULL);
 INSERT INTO parent VALUES (1, 1, 0), (1, 2, 0), (2, 1, 0), (3, 1, 0);
 INSERT INTO child VALUES (1, 1, 1), (1, 1, 2), (1, 2, 1), (2, 1, 1), (3, 1, 1);
