@@ -62,6 +62,9 @@ def test_a_killed_copy_resumes(seam, source, destination, wire):
 @both_sources
 def test_a_new_table_is_copied_while_the_others_go_on(orders, seam, source, destination, wire):
     create_big(source)
+    seam.tables["big"] = {"skip": True}
+    seam.once()  # or the log of its load would have to pass the slow wire
+    del seam.tables["big"]
     seam.start()
     copy_part(seam, wire, 0.3)
     change_both_ends(source)

@@ -54,9 +54,9 @@ def test_append_repeats_nothing_and_keeps_true_duplicates(seam, source):
 
 def test_append_never_updates_or_deletes(seam, source, destination):
     seam.tables["stock"] = APPEND
-    create_stock(source, key="")
+    create_stock(source)
     seam.sync()
-    source.execute("UPDATE stock SET amount = 0 WHERE id = 1", "DELETE FROM stock WHERE id IN (2, 4)")
+    source.execute("UPDATE stock SET amount = 0 WHERE id IN (1, 3)", "DELETE FROM stock WHERE id IN (2, 4)")
     seam.once()
     assert destination.live("stock", "id, amount") == [(1, 10), (2, 20), (3, 30), (4, 40)]
 
