@@ -121,11 +121,11 @@ static const char *exact(SeamSql *sql, const SeamSqlField *field, const char *al
 
 /* Nested in halves, since databases limit the depth of an expression. */
 // NOLINTNEXTLINE(misc-no-recursion): as deep as the logarithm of the column count
-static const char *any_differs(SeamSql *sql, const SeamSqlField *fields, guint count) {
+const char *seam_sql_any_differs(SeamSql *sql, const SeamSqlField *fields, guint count) {
     if (count == 1)
         return SQL(sql, sql->dialect->differs, exact(sql, fields, "m."), exact(sql, fields, "s."));
-    return SQL(sql, "({0} OR {1})", any_differs(sql, fields, count / 2),
-               any_differs(sql, fields + count / 2, count - count / 2));
+    return SQL(sql, "({0} OR {1})", seam_sql_any_differs(sql, fields, count / 2),
+               seam_sql_any_differs(sql, fields + count / 2, count - count / 2));
 }
 
 /* Each column from the copy if it has it, and else from the mirror. */
@@ -147,7 +147,7 @@ static bool merge_differences(SeamSql *sql, SeamSqlTable *table, const SeamTrans
     SeamMode mode = table->definition->mode;
     const char *absent =
         SQL(sql, "(m.{0} IS NULL OR m._weld_deleted_at IS NOT NULL)", g_array_index(mirror->key, SeamSqlField, 0).name);
-    const char *differs = any_differs(sql, (SeamSqlField *)copied->fields->data, copied->fields->len);
+    const char *differs = seam_sql_any_differs(sql, (SeamSqlField *)copied->fields->data, copied->fields->len);
     const char *condition = SQL(sql,
                                 copy->columns                                 ? "NOT {0} AND {1}"
                                 : mode == SEAM_MODE_APPEND && !copy->all_rows ? "{0}"

@@ -18,6 +18,40 @@ static bool create(SeamSql *sql, SeamSqlTable *table, const GArray *fields, GErr
                error);
 }
 
+/* A version for each live row m, narrowed by a join and a further condition. */
+static const char *opening(SeamSql *sql, const SeamSqlLayout *layout, const GArray *fields,
+                           const SeamTransaction *moment, const char *join, const char *condition) {
+    return SQL(sql,
+               "INSERT INTO {0} ({2}, " OWN_COLUMNS ") SELECT {3}, {4}, NULL, 'snapshot', {5}, {6}, {7}"
+               " FROM {1} AS m {8} WHERE m._weld_deleted_at IS NULL {9}",
+               seam_sql_history_name(sql, layout), seam_sql_mirror_name(sql, layout),
+               seam_sql_each(sql, fields, "{0}", ", "), seam_sql_each(sql, fields, "m.{0}", ", "),
+               seam_sql_time(sql, moment->time), seam_sql_number(sql, moment->sequence), seam_sql_position(sql, moment),
+               seam_sql_time(sql, g_get_real_time()), join, condition);
+}
+
+/* After a time without history: rows that have gone meanwhile get their delete, and changed ones a new version. */
+static const char *catching_up(SeamSql *sql, const SeamSqlLayout *layout, const GArray *fields,
+                               const SeamTransaction *moment) {
+    g_autoptr(GArray) key = seam_sql_layout_fields(sql, layout, true);
+    const char *history = seam_sql_history_name(sql, layout);
+    const char *same_key = seam_sql_each(sql, key, "m.{0} = s.{0}", " AND ");
+    const char *live = SQL(sql, "SELECT 1 FROM {0} AS m WHERE {1} AND m._weld_deleted_at IS NULL",
+                           seam_sql_mirror_name(sql, layout), same_key);
+    return SQL(sql,
+               "INSERT INTO {0} ({1}, " OWN_COLUMNS ") SELECT {1}, {4}, {4}, 'delete', {5}, {6}, {7} FROM {0} AS s"
+               " WHERE _weld_valid_to IS NULL AND NOT EXISTS ({2});"
+               "UPDATE {0} AS s SET _weld_valid_to = {4}, _weld_synced = {7}"
+               " WHERE _weld_valid_to IS NULL AND NOT EXISTS ({2} AND NOT ({3})); {8}",
+               history, seam_sql_each(sql, fields, "{0}", ", "), live,
+               seam_sql_any_differs(sql, (SeamSqlField *)fields->data, fields->len), seam_sql_time(sql, moment->time),
+               seam_sql_number(sql, moment->sequence), seam_sql_position(sql, moment),
+               seam_sql_time(sql, g_get_real_time()),
+               opening(sql, layout, fields, moment,
+                       SQL(sql, "LEFT JOIN {0} AS s ON {1} AND s._weld_valid_to IS NULL", history, same_key),
+                       "AND s._weld_op IS NULL"));
+}
+
 bool seam_sql_start_history(SeamSql *sql, SeamSqlTable *table, const SeamTransaction *transaction, GError **error) {
     SeamSqlLayout *layout = table->layout;
     if (!table->definition->history || layout->history_current)
@@ -30,15 +64,10 @@ bool seam_sql_start_history(SeamSql *sql, SeamSqlTable *table, const SeamTransac
     /* A mirror that is taken over meets its definition outside any transaction. */
     int64_t now = g_get_real_time();
     SeamTransaction moment = transaction->sequence ? *transaction : (SeamTransaction){now, now};
-    const char *statements =
-        SQL(sql,
-            "UPDATE {0} SET _weld_valid_to = {3}, _weld_synced = {6} WHERE _weld_valid_to IS NULL;"
-            "INSERT INTO {0} ({2}, " OWN_COLUMNS ") SELECT {2}, {3}, NULL, 'snapshot', {4}, {5}, {6} FROM {1}"
-            " WHERE _weld_deleted_at IS NULL",
-            seam_sql_history_name(sql, layout), seam_sql_mirror_name(sql, layout),
-            seam_sql_each(sql, fields, "{0}", ", "), seam_sql_time(sql, moment.time),
-            seam_sql_number(sql, moment.sequence), seam_sql_position(sql, &moment), seam_sql_time(sql, now));
-    return seam_sql_run(sql, statements, error) && (!is_new || seam_sql_index_history(sql, layout, error));
+    if (!is_new)
+        return seam_sql_plan(sql, true, error) && seam_sql_run(sql, catching_up(sql, layout, fields, &moment), error);
+    return seam_sql_run(sql, opening(sql, layout, fields, &moment, "", ""), error) &&
+           seam_sql_index_history(sql, layout, error);
 }
 
 /* A transaction that was written in parts still gives a key one version: the later part replaces the earlier one's,

@@ -178,10 +178,14 @@ bool seam_sql_evolve(SeamSql *sql, SeamSqlTable *table, const SeamTransaction *t
 bool seam_sql_rehash(SeamSql *sql, const SeamSqlLayout *layout, const SeamColumn *stored, const char *into,
                      GError **error);
 
+/* ---- copy.c */
+
+/* Whether the rows m and s differ in any of the fields. */
+const char *seam_sql_any_differs(SeamSql *sql, const SeamSqlField *fields, guint count);
+
 /* ---- history.c */
 
-/* Where history is wanted and has not been kept up: makes its table if need be, and gives it a version of each live
- * row. */
+/* Where history is wanted and has not been kept up: makes its table if need be, and brings it level with the mirror. */
 bool seam_sql_start_history(SeamSql *sql, SeamSqlTable *table, const SeamTransaction *transaction, GError **error);
 /* The statements that add the stage's rows to the history. `split` is a transaction that may be there already, or 0. */
 const char *seam_sql_history_statements(SeamSql *sql, const SeamSqlTarget *target, int64_t split, bool key_only,

@@ -164,6 +164,8 @@ def test_history_turned_off_and_on_again_catches_up(orders, seam, source, destin
     seam.tables["orders"] = {"history": True}
     seam.sync()
     assert versions(destination, 1, "amount") == [(10,), (11,)]
+    assert versions(destination, 2) == [("snapshot", 20), ("delete", 20)]
+    assert versions(destination, 3) == [("snapshot", 30)]
     check_intervals(destination, source)
 
 
