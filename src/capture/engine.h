@@ -89,7 +89,7 @@ static inline void seam_tracked_changed(SeamTracked *tracked) {
 
 /* tracked.c */
 SeamTracked *seam_tracked_add(SeamCapture *capture, SeamTableMemory *memory);
-void seam_tracked_free(void *tracked);
+void seam_tracked_free(void *data);
 /* "source.table", for messages. */
 char *seam_tracked_title(const SeamCapture *capture, const SeamTracked *tracked);
 /* Takes the error, and logs it unless it is the one that the table had. NULL clears it. */
