@@ -269,3 +269,45 @@ def test_a_cursor_survives_dates_in_the_future_and_a_late_commit_dated_back(seam
         seam.sync()
         slow.query("COMMIT")
     seam.sync()
+
+
+def test_a_promotion_is_followed_unless_it_lost_changes(private_server, destination, project):
+    server = private_server("postgres")
+    source = server.fresh()
+    source.execute(*ORDERS)
+    seam = project(source, destination)
+    seam.sync()
+    backup = server.home / "backup"
+
+    def promote() -> None:
+        server.run("touch", server.data / "standby.signal")
+        server.start()
+        source.query("SELECT pg_promote()")
+
+    server.stop()
+    server.run("cp", "-r", server.data, backup)
+    promote()
+    source.execute("DELETE FROM orders WHERE id = 1")
+    seam.sync()
+
+    # The copy has the slot too, and its new history soon passes the position that seam has reached.
+    server.stop()
+    server.run("cp", server.data / "pg_wal/00000002.history", backup / "pg_wal")
+    shutil.rmtree(server.data)
+    backup.rename(server.data)
+    (server.data / "postgresql.auto.conf").write_text("recovery_target_timeline = current")
+    promote()
+    source.execute("INSERT INTO orders SELECT n, n FROM generate_series(3, 3000) n")
+    assert_needs_resync(seam, "orders", "restored or failed over")
+
+
+def test_a_server_that_refuses_a_batch_is_streamed_from(orders, seam, source):
+    source.execute(
+        "REVOKE EXECUTE ON FUNCTION pg_logical_slot_peek_binary_changes FROM PUBLIC",
+        f"CREATE ROLE streamer_{source.name} LOGIN REPLICATION",
+        f"GRANT SELECT ON orders TO streamer_{source.name}",
+        "INSERT INTO orders SELECT n, 'filler', n FROM generate_series(4, 50000) n",
+    )
+    seam.source_config["url"] = source.as_user(f"streamer_{source.name}").url
+    seam.sync()
+    assert "permission denied for function pg_logical_slot_peek_binary_changes" in source.server.log

@@ -2,13 +2,13 @@
 -- servers: postgres
 -- @source
 CREATE FUNCTION big(seed text) RETURNS text LANGUAGE sql IMMUTABLE AS $$ SELECT string_agg(md5(seed || g), '' ORDER BY g) FROM generate_series(1, 300) g $$;
-CREATE TABLE docs (id int PRIMARY KEY, title text COLLATE "tr-x-icu", body text, n int,
+CREATE TABLE docs (id int PRIMARY KEY, title text COLLATE "C", body text, n int,
   digest text GENERATED ALWAYS AS (md5(title || body)) STORED, loud varchar(20) GENERATED ALWAYS AS (upper(title)) STORED,
   words tsvector GENERATED ALWAYS AS (to_tsvector('simple', left(body, 9))) STORED, third numeric(6, 2) GENERATED ALWAYS AS (n / 3.0) STORED);
 INSERT INTO docs SELECT i, 'it', big('b' || i), i FROM generate_series(1, 4) i;
 -- @sync
 -- @source
-UPDATE docs SET title = 'first' WHERE id = 1;
+UPDATE docs SET title = 'été' WHERE id = 1;
 UPDATE docs SET title = 'moved' WHERE id = 2;
 UPDATE docs SET id = 20 WHERE id = 2;
 UPDATE docs SET title = 'doomed' WHERE id = 3;
