@@ -28,8 +28,8 @@ static void add_verdict(GString *line, const SeamOutcome *outcome) {
         add_count(line, outcome->differing, "differs", "differ");
     else if (outcome->incomplete)
         g_string_append(line, ", too far from the source to compare them all");
-    else
-        g_string_append(line, outcome->behind || outcome->changing || outcome->kept ? ", no damage" : ", equal");
+    else if (!outcome->behind)
+        g_string_append(line, outcome->changing ? ", equal as far as compared" : ", equal");
     add_count(line, outcome->changing, "kept changing and was not compared", "kept changing and were not compared");
     add_count(line, outcome->kept, "gone from the source is kept", "gone from the source are kept");
 }
@@ -39,7 +39,7 @@ static void print_outcome(const SeamVerifier *verifier, const char *subject, int
     g_autoptr(GString) line = g_string_new(NULL);
     add_verdict(line, outcome);
     if (outcome->behind)
-        g_string_append(line, "; later changes wait for the next sync");
+        g_string_append(line, ", behind the source until the next sync");
     if ((outcome->behind || outcome->differing) && memory->shared->mode != SEAM_MODE_CDC && memory->synced)
         g_string_append_printf(line, " (synced on a schedule, last %s ago)",
                                seam_format_duration((g_get_real_time() - memory->synced) / G_USEC_PER_SEC).text);

@@ -22,18 +22,14 @@ typedef struct {
     const SeamPair *pair;
     SeamSide side;
     Slice slice;
-    int cursor;
     SeamSketch *sketch;
-    int64_t rows; /* these three are of the whole table */
+    int64_t rows; /* these two are of the whole table */
     uint64_t sum;
-    SeamValue newest_cursor;
-    SeamArena arena;
     GError *error;
 } Pass;
 
 static void pass_clear(Pass *pass) {
     seam_sketch_free(pass->sketch);
-    seam_arena_clear(&pass->arena);
     g_clear_error(&pass->error);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Pass, pass_clear)
@@ -50,15 +46,6 @@ static void add_row(void *context, const SeamSeenRow *row) {
     pass->sum += row->hash;
     if (row->key >> (SEAM_SKETCH_KEY_BITS - pass->slice.bits) == pass->slice.prefix)
         seam_sketch_add(pass->sketch, row->key, row->hash);
-    if (pass->cursor < 0)
-        return;
-    SeamType type = pass->pair->table->columns[pass->cursor].type;
-    if (pass->newest_cursor.kind != SEAM_VALUE_SET ||
-        seam_lag_is_later(type, &row->stored[pass->cursor], &pass->newest_cursor)) {
-        pass->newest_cursor = row->stored[pass->cursor];
-        seam_arena_reset(&pass->arena);
-        seam_value_keep(type, &pass->newest_cursor, &pass->arena);
-    }
 }
 
 static void *run_pass(void *data) {
@@ -140,11 +127,13 @@ static void add_key(SeamOutcome *outcome, const SeamTable *table, const SeamValu
     }
 }
 
-static bool is_behind(const SeamPair *pair, const SeamSuspect *suspect) {
+static bool is_behind(const SeamSuspects *suspects, const SeamSuspect *suspect, const SeamValue *bound) {
+    const SeamTable *table = suspects->pair->table;
     if (suspect->seen[SEAM_LOOK_AFTER].rows == 0)
-        return seam_lag_covers_deletes(pair);
-    return suspect->unread && (pair->table->mode == SEAM_MODE_MERGE ||
-                               suspect->seen[SEAM_LOOK_AFTER].rows > suspect->seen[SEAM_LOOK_MIRROR].rows);
+        return seam_lag_covers_deletes(suspects->pair);
+    bool is_new = suspect->seen[SEAM_LOOK_AFTER].rows > suspect->seen[SEAM_LOOK_MIRROR].rows;
+    return suspects->cursor >= 0 && (is_new || table->mode == SEAM_MODE_MERGE) &&
+           !seam_lag_is_later(table->columns[suspects->cursor].type, bound, &suspect->cursor);
 }
 
 static int compare_keys(const void *a, const void *b, void *table) {
@@ -168,13 +157,16 @@ static bool judge(SeamSuspects *suspects, SeamOutcome *outcome, GError **error) 
         return false;
     if (suspects->overflowed)
         return true;
+    SeamValue bound = {SEAM_VALUE_NULL};
+    if (suspects->cursor >= 0 && unlike->len && !seam_lag_bound(pair, &suspects->arena, &bound, error))
+        return false;
     outcome->examined += unlike->len;
     outcome->changing += g_hash_table_size(suspects->open);
     for (guint i = 0; i < unlike->len; i++) {
         SeamSuspect *suspect = unlike->pdata[i];
         bool kept = pair->table->mode == SEAM_MODE_APPEND &&
                     suspect->seen[SEAM_LOOK_AFTER].rows < suspect->seen[SEAM_LOOK_MIRROR].rows;
-        if (kept || is_behind(pair, suspect)) {
+        if (kept || is_behind(suspects, suspect, &bound)) {
             outcome->behind |= !kept;
             outcome->kept += kept;
             continue;
@@ -189,8 +181,8 @@ static bool judge(SeamSuspects *suspects, SeamOutcome *outcome, GError **error) 
 
 /* Sets `*fits` unless the slice has more differences than can be held at once. */
 static bool compare_slice(const SeamPair *pair, Slice slice, SeamOutcome *outcome, bool *fits, GError **error) {
-    g_auto(Pass) source = {pair, SEAM_SIDE_SOURCE, slice, -1};
-    g_auto(Pass) mirror = {pair, SEAM_SIDE_MIRROR, slice, seam_lag_cursor(pair)};
+    g_auto(Pass) source = {pair, SEAM_SIDE_SOURCE, slice};
+    g_auto(Pass) mirror = {pair, SEAM_SIDE_MIRROR, slice};
     *fits = true;
     if (!run_passes(&source, &mirror, error))
         return false;
@@ -204,11 +196,8 @@ static bool compare_slice(const SeamPair *pair, Slice slice, SeamOutcome *outcom
         return true;
     g_autoptr(GArray) keys = seam_sketch_difference(source.sketch, mirror.sketch);
     g_autoptr(SeamSuspects) suspects = keys ? seam_suspects_new(pair, keys) : NULL;
-    if (suspects) {
-        suspects->newest_cursor = &mirror.newest_cursor;
-        if (!judge(suspects, outcome, error))
-            return false;
-    }
+    if (suspects && !judge(suspects, outcome, error))
+        return false;
     *fits = suspects && !suspects->overflowed;
     return true;
 }

@@ -1,5 +1,9 @@
 #include "verify/lag.h"
 
+#include <stdlib.h>
+
+#include "model/text.h"
+
 int seam_lag_cursor(const SeamPair *pair) {
     bool incremental = pair->table->mode == SEAM_MODE_MERGE || pair->table->mode == SEAM_MODE_APPEND;
     return incremental && pair->plan->cursor ? seam_table_find_name(pair->table, pair->plan->cursor) : -1;
@@ -24,9 +28,16 @@ bool seam_lag_is_later(SeamType type, const SeamValue *a, const SeamValue *b) {
     return type == SEAM_TYPE_DECIMAL ? a->decimal > b->decimal : a->integer > b->integer;
 }
 
-bool seam_lag_covers_row(const SeamPair *pair, const SeamValue *row, const SeamValue *newest) {
-    int cursor = seam_lag_cursor(pair);
-    return cursor >= 0 && !seam_lag_is_later(pair->table->columns[cursor].type, newest, &row[cursor]);
+bool seam_lag_bound(const SeamPair *pair, SeamArena *arena, SeamValue *bound, GError **error) {
+    const SeamColumn *cursor = &pair->original->columns[seam_table_find_name(pair->original, pair->plan->cursor)];
+    bool carries_on = seam_json_integer(pair->cursor, "column") == cursor->id;
+    g_autoptr(json_t) memory = carries_on ? json_deep_copy(json_object_get(pair->cursor, "memory")) : NULL;
+    g_autofree char *since = NULL;
+    if (!pair->source->ops->bound_cursor(pair->source, pair->original, cursor, &memory, &since, error))
+        return false;
+    if (!since || !seam_value_parse(cursor, seam_arena_copy(arena, seam_bytes_of(since)), arena, bound))
+        bound->kind = SEAM_VALUE_NULL;
+    return true;
 }
 
 bool seam_lag_covers_deletes(const SeamPair *pair) {

@@ -15,7 +15,8 @@ typedef struct {
     const char *destination;
     SeamSink *sink;
     const SeamStop *stop;
-    int64_t synced; /* when the table's last copy ended */
+    const json_t *cursor; /* as in SeamTableMemory */
+    int64_t synced;       /* when the table's last copy ended */
     /* Waits until the destination has all that the source had before the call. NULL if that is not to be waited for. */
     bool (*catch_up)(void *context, GError **error);
     void *context;

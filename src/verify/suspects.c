@@ -13,6 +13,7 @@ typedef struct {
 SeamSuspects *seam_suspects_new(const SeamPair *pair, const GArray *key_hashes) {
     SeamSuspects *suspects = g_new0(SeamSuspects, 1);
     suspects->pair = pair;
+    suspects->cursor = seam_lag_cursor(pair);
     suspects->open = g_hash_table_new(g_int64_hash, g_int64_equal);
     for (guint i = 0; i < key_hashes->len; i++) {
         SeamSuspect *suspect = seam_arena_take(&suspects->arena, sizeof *suspect);
@@ -59,8 +60,10 @@ static void see(void *context, const SeamSeenRow *row) {
     suspect->seen[looking->look].rows++;
     if (!suspect->key)
         suspect->key = keep_key(suspects, row->values);
-    if (looking->look != SEAM_LOOK_MIRROR)
-        suspect->unread = seam_lag_covers_row(suspects->pair, row->stored, suspects->newest_cursor);
+    if (looking->look == SEAM_LOOK_AFTER && suspects->cursor >= 0) {
+        suspect->cursor = row->values[suspects->cursor];
+        seam_value_keep(table->columns[suspects->cursor].type, &suspect->cursor, &suspects->arena);
+    }
     uint64_t *columns = suspect->columns[looking->look == SEAM_LOOK_MIRROR];
     for (int i = 0; columns && i < table->column_count; i++)
         columns[i] = seam_value_hash(&table->columns[i], &row->stored[i]);

@@ -15,17 +15,17 @@ typedef struct {
     uint64_t key_hash;
     const SeamValue *key; /* NULL until the row has been seen; with no key, its first values, cut short */
     SeamSighting seen[SEAM_LOOKS];
+    SeamValue cursor;     /* at the source, in an incremental table */
     bool moved;           /* the stream shows a change between the looks at the source */
-    bool unread;          /* by its cursor, the next scheduled sync will read it */
     uint64_t *columns[2]; /* if set, per side, looks store the hash of each value here */
 } SeamSuspect;
 
 typedef struct {
     const SeamPair *pair;
-    GHashTable *open;               /* key_hash to SeamSuspect */
-    SeamArena arena;                /* holds them, also once they have left `open` */
-    bool overflowed;                /* their keys would take too much memory */
-    const SeamValue *newest_cursor; /* in the mirror of an incremental table; may be NULL */
+    GHashTable *open; /* key_hash to SeamSuspect */
+    SeamArena arena;  /* holds them, also once they have left `open` */
+    bool overflowed;  /* their keys would take too much memory */
+    int cursor;       /* the index of that column, or -1 */
 } SeamSuspects;
 
 SeamSuspects *seam_suspects_new(const SeamPair *pair, const GArray *key_hashes);

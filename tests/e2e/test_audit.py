@@ -9,6 +9,7 @@ from uuid import UUID
 
 import fastavro
 import pytest
+
 from harness import USAGE, destinations, moment
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"

@@ -5,6 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
 from harness import NEEDS_ATTENTION, destinations, sources
 
 HASH_KEY = "0123456789abcdef0123456789abcdef"
@@ -131,14 +132,21 @@ def test_a_keyless_table_is_a_multiset(seam, source, destination):
 
 
 @pytest.mark.orders(mode="merge", cursor="amount")
-def test_what_a_cursor_will_never_see_is_a_difference(orders, seam, source):
-    source.execute("UPDATE orders SET amount = 50 WHERE id = 1", "INSERT INTO orders VALUES (4, 'fig', NULL)")
+def test_what_no_sync_would_bring_is_a_difference(orders, seam, source, destination):
+    source.execute("UPDATE orders SET amount = 25 WHERE id = 1", "INSERT INTO orders VALUES (4, 'fig', NULL)")
     assert "next sync" in seam("verify").stdout
     seam.once()
-    source.execute("UPDATE orders SET item = 'unseen' WHERE id = 2", "DELETE FROM orders WHERE id = 3")
-    assert differences(seam)[1:3] == ["id=2: differs in item", "id=3: only in the destination"]
+    damage(destination, "orders", "DELETE FROM {t} WHERE id = 2")
+    source.execute("DELETE FROM orders WHERE id = 3")
+    assert differences(seam)[1:3] == ["id=2: missing from the destination", "id=3: only in the destination"]
     seam("verify", "--repair")
     seam.compare()
+
+
+@pytest.mark.orders(mode="append", cursor="amount")
+def test_an_append_table_keeps_what_the_source_purged(orders, seam, source):
+    source.execute("DELETE FROM orders WHERE id = 1")
+    assert "2 rows, equal, 1 gone from the source is kept" in seam("verify").stdout
 
 
 def test_a_paused_table_is_not_waited_for(orders, seam, source):
