@@ -9,6 +9,7 @@ typedef struct {
     SeamSource source;
     SeamPostgres *postgres;
     const SeamEndpoint *endpoint;
+    const char *owner;
     int version; /* such as 150004 */
     char *slot, *publication;
     bool given_slot, given_publication; /* named in the configuration, so never altered or dropped */

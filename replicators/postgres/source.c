@@ -50,6 +50,7 @@ static SeamSource *postgres_open(const SeamEndpoint *endpoint, const char *owner
     *source = (SeamPostgresSource){.source = {&seam_postgres_source},
                                    .postgres = g_steal_pointer(&postgres),
                                    .endpoint = endpoint,
+                                   .owner = owner,
                                    .version = version,
                                    .slot = g_strdup(slot ? slot : own),
                                    .publication = g_strdup(publication ? publication : own),
@@ -65,8 +66,27 @@ static char *postgres_identify(SeamSource *source, GError **error) {
                                     NULL, error);
 }
 
+/* A role that may not look is told no. */
+static bool is_also_destination(const SeamPostgresSource *source) {
+    g_autofree char *found = seam_postgres_query_text(
+        source->postgres, "SELECT 1 FROM _seam.checkpoints WHERE owner = $1", SEAM_PARAMS(source->owner), NULL);
+    return found && *found;
+}
+
+/* Where seam writes into the database that it reads, it must not mirror its own mirrors, and theirs, without end. */
 static GPtrArray *postgres_list_tables(SeamSource *source, GError **error) {
-    return seam_postgres_catalog_tables(driver(source), NULL, error);
+    GPtrArray *tables = seam_postgres_catalog_tables(driver(source), NULL, error);
+    bool asked = false;
+    for (guint i = tables ? tables->len : 0; i-- > 0;) {
+        const SeamTable *table = tables->pdata[i];
+        if (table->in_default_schema || seam_table_find_name(table, "_weld_synced") < 0)
+            continue;
+        if (!asked && !is_also_destination(driver(source)))
+            break;
+        asked = true;
+        g_ptr_array_remove_index(tables, i);
+    }
+    return tables;
 }
 
 static char *postgres_catalog_stamp(SeamSource *source, GError **error) {

@@ -97,7 +97,9 @@ static bool follow(Cascade *cascade, const Effect *effect, const Page *rows, con
     bool reachable = cascade->target == SEAM_TARGET_COPY ? child->id == parent->id : seam_lane_is_in_step(lane, held);
     if (cascade->target == SEAM_TARGET_COPY && !reachable)
         return true;
-    if (!reachable || !exact || held->copy) {
+    bool deletes = !effect->new_values && action == SEAM_ACTION_CASCADE;
+    /* An open copy misses this, and would undo it; but one of some columns brings back no row. */
+    if (!reachable || !exact || (held->copy && !(deletes && held->copy->columns))) {
         if (!seam_applier_request(lane->applier, SEAM_REQUEST_RECONCILE, child->id, error))
             return false;
         if (!reachable || !found)
@@ -111,7 +113,6 @@ static bool follow(Cascade *cascade, const Effect *effect, const Page *rows, con
 
     g_autofree SeamValue *old = g_new(SeamValue, count);
     g_autofree SeamValue *new = g_new0(SeamValue, count);
-    bool deletes = !effect->new_values && action == SEAM_ACTION_CASCADE;
     bool one_by_one = effect->new_values && action == SEAM_ACTION_CASCADE;
     g_autoptr(GArray) tuples = g_array_new(false, false, sizeof(SeamValue));
     for (guint row = 0; row < rows->values->len; row += parent->column_count) {

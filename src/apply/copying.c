@@ -1,5 +1,6 @@
 /* Loads a copy out of sight, brings it up to its end by replaying the stream over it, and publishes it. */
 #include "apply/lane.h"
+#include "base/format.h"
 #include "base/log.h"
 #include "model/text.h"
 
@@ -105,8 +106,8 @@ static bool end(SeamLane *lane, SeamLaneTable *table, GError **error) {
         return false;
     if (table->copy->whole && !table->copy->from_table) {
         g_autofree char *label = seam_table_label(definition);
-        seam_log_info("%s.%s to %s: loaded %" G_GINT64_FORMAT " rows", lane->applier->source, label,
-                      lane->applier->destination, table->copy_rows);
+        seam_log_info("%s.%s to %s: loaded %s", lane->applier->source, label, lane->applier->destination,
+                      seam_format_rows(table->copy_rows).text);
     }
     if (table->copy->whole) {
         table->loaded = table->usable = true;

@@ -269,7 +269,8 @@ static bool run_batch(SeamLane *lane, int64_t offset, int64_t head, GError **err
     bool unsaved = offset != INT64_MAX && advance(lane, offset);
     /* A batch without work is stored only now and then: where the destination shares a server with the source, each
      * checkpoint moves the log, which would move the stream. */
-    bool overdue = g_get_monotonic_time() - lane->saved_at > IDLE_SAVE_SECONDS * G_TIME_SPAN_SECOND &&
+    bool overdue = (lane->applier->setup.once ||
+                    g_get_monotonic_time() - lane->saved_at > IDLE_SAVE_SECONDS * G_TIME_SPAN_SECOND) &&
                    lane->id == SEAM_LANE_MAIN && lane->offset > lane->applier->saved_offset;
     if ((unsaved || lane->batch_has_work || overdue) && !seam_lane_commit(lane, error))
         return false;
@@ -294,7 +295,7 @@ static bool step(SeamLane *lane, GError **error) {
     if (!run_batch(lane, found.offset, head, error))
         return false;
     bool report_due = g_get_monotonic_time() - lane->reported_at > REPORT_EVERY_MS * G_TIME_SPAN_MILLISECOND;
-    if (report_due || lane->batch_copy_steps > 0) {
+    if (report_due || lane->batch_copy_steps > 0 || (idle && applier->setup.once)) {
         seam_lane_report(lane);
         if (!seam_applier_publish(applier, error))
             return false;

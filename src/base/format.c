@@ -57,6 +57,12 @@ SeamFormatted seam_format_count(int64_t count) {
     return grouped;
 }
 
+SeamFormatted seam_format_rows(int64_t count) {
+    SeamFormatted rows = seam_format_count(count);
+    g_strlcat(rows.text, count == 1 ? " row" : " rows", sizeof rows.text);
+    return rows;
+}
+
 SeamFormatted seam_format_duration(int64_t seconds) {
     static const struct {
         int64_t seconds;

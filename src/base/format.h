@@ -19,5 +19,6 @@ typedef struct {
 } SeamFormatted;
 
 SeamFormatted seam_format_count(int64_t count);      /* 1,234,567 */
+SeamFormatted seam_format_rows(int64_t count);       /* 1 row, 1,234 rows */
 SeamFormatted seam_format_duration(int64_t seconds); /* 45s, 3m 20s, 2h 5m, 3d 4h */
 SeamFormatted seam_format_bytes(int64_t bytes);      /* 12.3 MB */

@@ -1,4 +1,5 @@
 /* When copies begin and end, and their records. */
+#include "base/format.h"
 #include "base/log.h"
 #include "capture/engine.h"
 #include "capture/wanted.h"
@@ -329,13 +330,13 @@ static bool end(SeamCapture *capture, SeamTracked *tracked, GError **error) {
     }
     if (seam_wish_is(wish, "whole")) {
         g_autofree char *title = seam_tracked_title(capture, tracked);
-        seam_log_info("%s: read %" JSON_INTEGER_FORMAT " rows in %.1f s", title, seam_json_integer(open, "rows"),
+        seam_log_info("%s: read %s in %.1f s", title, seam_format_rows(seam_json_integer(open, "rows")).text,
                       (double)(memory->synced - started) / G_TIME_SPAN_SECOND);
     }
     close_copy(capture, tracked);
     seam_tracked_fail(capture, tracked, NULL);
     /* Repairs that everyday traffic asks for take at most a tenth of the source's time, and merge while they wait. */
-    if (seam_wish_is(wish, "columns") && !capture->setup->once)
+    if (seam_wish_is(wish, "columns") && seam_tracked_followed(tracked) && !capture->setup->once)
         tracked->retry_at =
             g_get_monotonic_time() + MAX(REPAIR_PAUSE_SECONDS * G_TIME_SPAN_SECOND, 10 * (memory->synced - started));
     seam_journal_date(capture, capture->survey.mark.time, capture->survey.mark.position);

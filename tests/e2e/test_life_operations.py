@@ -218,3 +218,22 @@ def test_no_file_is_needed(source, destination, project):
         source.execute(f"INSERT INTO t VALUES ({key})")
         seam.once("--from", source.url, "--to", destination.url)
         compare(source, destination, name="postgres")
+
+
+def test_a_database_that_is_its_own_destination_mirrors_no_mirror(project, source):
+    source.execute("CREATE TABLE orders (id int PRIMARY KEY)", "INSERT INTO orders VALUES (1)")
+    seam = project(source, PostgresDestination(source))
+    for _ in range(3):
+        seam.once()
+    assert [table["name"] for table in seam.status()["tables"]] == ["shop.orders"]
+    assert seam.destination.live("orders", "id") == [(1,)]
+
+
+@pytest.mark.orders()
+def test_a_retention_of_zero_leaves_no_applied_value(orders, seam, source):
+    source.execute("UPDATE orders SET item = 'quince' WHERE id = 1")
+    seam.sync()
+    assert "quince" in seam.stored() and "pear" in seam.stored()
+    seam.config["stream"] = {"retention": 0}
+    seam.sync()
+    assert "quince" not in seam.stored() and "pear" not in seam.stored()
