@@ -6,10 +6,12 @@
 enum {
     MEGABYTE = 1 << 20,
     SMALLEST_BACKLOG = 4 * MEGABYTE, /* less is streamed as fast as a batch is set up */
+    SAMPLE = 4 * MEGABYTE,           /* the very first batch, which shows how much the WAL swells when it is decoded */
     FIRST_BATCH = 32 * MEGABYTE,     /* small, so that destinations soon have work */
     LARGEST_BATCH = 192 * MEGABYTE,
     MOST_DECODED = 512 * MEGABYTE, /* in one batch, counted from the slot's restart_lsn */
     BATCH_PATIENCE_MS = 5,         /* a batch's rows are all there, so a pause in them is short */
+    MOST_SWELLING = 4,
     PROMPT_INTERVAL_MS = 20,
     LAG_CHECK_MS = 1000,
     GOODBYE_MS = 300,
@@ -40,6 +42,8 @@ struct SeamFeed {
 
     SeamLsn batch_end, position_before_batch;
     size_t batch_header;
+    uint64_t batch_bytes;
+    bool sampled;
     bool batches_refused;
     SeamLsn stream_past; /* no batches until a commit beyond it */
 
@@ -188,6 +192,7 @@ static bool start_batch(SeamFeed *feed, SeamLsn end, GError **error) {
     feed->batch_end = end;
     feed->position_before_batch = feed->position;
     feed->batch_header = SEAM_POSTGRES_COPY_HEADER;
+    feed->batch_bytes = 0;
     return PQsendQuery(feed->batches->conn, sql->str) || seam_postgres_fail(feed->batches, error);
 }
 
@@ -214,6 +219,18 @@ static bool await_batch(SeamFeed *feed, int timeout_ms, GError **error) {
     return true;
 }
 
+static void end_batch(SeamFeed *feed) {
+    uint64_t span = feed->batch_end - feed->position_before_batch;
+    /* Compressed values can make a batch many times its WAL, all of which the server would have to hold. Messages that
+     * large lose little by being streamed. */
+    bool swollen = feed->batch_bytes > MOST_SWELLING * span;
+    /* If nothing came, the WAL concerns others or one transaction is larger than a batch. Streaming suits both. */
+    if (swollen || (feed->sampled && feed->position == feed->position_before_batch))
+        feed->stream_past = feed->batch_end + (swollen ? MOST_DECODED : 0);
+    feed->sampled = !swollen;
+    feed->state = UNDECIDED;
+}
+
 static bool next_of_batch(SeamFeed *feed, int timeout_ms, SeamFeedItem *item, GError **error) {
     GError *failure = NULL;
     int size = 0;
@@ -227,6 +244,7 @@ static bool next_of_batch(SeamFeed *feed, int timeout_ms, SeamFeedItem *item, GE
         SeamReader row = seam_reader_of(feed->data, (size_t)size);
         seam_reader_take(&row, feed->batch_header);
         feed->batch_header = 0;
+        feed->batch_bytes += (uint64_t)size;
         if (seam_reader_be(&row, 2) == 1) {
             *item = (SeamFeedItem){SEAM_FEED_MESSAGE, seam_reader_bytes(&row, seam_reader_be(&row, 4))};
             return true;
@@ -234,10 +252,7 @@ static bool next_of_batch(SeamFeed *feed, int timeout_ms, SeamFeedItem *item, GE
         g_clear_pointer(&feed->data, PQfreemem);
     }
     if (size < 0) {
-        /* Nothing came: the WAL concerns others, or one transaction is larger than a batch. Streaming suits both. */
-        if (feed->position == feed->position_before_batch)
-            feed->stream_past = feed->batch_end;
-        feed->state = UNDECIDED;
+        end_batch(feed);
         *item = (SeamFeedItem){.kind = SEAM_FEED_PROGRESS, .position = feed->batch_end};
     }
     return true;
@@ -263,6 +278,8 @@ static bool decide(SeamFeed *feed, GError **error) {
                          feed->source->slot);
     feed->confirmed = slot.confirmed;
     uint64_t span = batch_span(feed, &slot);
+    if (!feed->sampled && span > 2 * SAMPLE)
+        span = SAMPLE;
     if (span)
         return advance_slot(feed, error) && seam_postgres_slot_await(feed->source, feed->source->slot, &slot, error) &&
                start_batch(feed, feed->position + span, error);

@@ -229,9 +229,23 @@ def test_a_backlog_is_taken_in_batches_and_each_change_once(orders, seam, source
     source.execute(f"ALTER DATABASE {source.name} SET log_statement = 'all'")
     logged = len(source.server.log)
     seam.sync("orders")
-    assert source.server.log[logged:].count("pg_logical_slot_peek_binary_changes") >= 2
+    assert source.server.log[logged:].count("statement: COPY (SELECT data FROM pg_logical_slot_peek") >= 2
     assert destination.value("SELECT count(*) FROM shop.orders__history") == 3 + 10 + 1
     wait_until(lambda: source.value(f"SELECT pg_current_wal_lsn() - confirmed_flush_lsn < 4e6 {MY_SLOTS}"))
+
+
+def test_values_that_swell_when_decoded_are_streamed(seam, source):
+    source.execute("CREATE TABLE blobs (id int PRIMARY KEY, body text)")
+    seam.sync()
+    source.execute(
+        "INSERT INTO blobs SELECT n, repeat('x', 100000) FROM generate_series(1, 250) n",
+        "CREATE MATERIALIZED VIEW ballast AS SELECT repeat('x', 1900) FROM generate_series(1, 10000)",
+        "DELETE FROM blobs WHERE id > 1",
+        f"ALTER DATABASE {source.name} SET log_statement = 'all'",
+    )
+    logged = len(source.server.log)
+    seam.sync()
+    assert source.server.log[logged:].count("statement: COPY (SELECT data FROM pg_logical_slot_peek") == 1
 
 
 def test_generated_values_are_those_of_each_change(seam, source, destination):
