@@ -127,7 +127,7 @@ static void test_numeric_round_trip(G_GNUC_UNUSED void **state) {
         g_auto(SeamBuffer) wire = {0};
         const int header[] = {count, weight, negative ? 0x4000 : 0, scale};
         for (int i = 0; i < 4 + count; i++)
-            seam_buffer_be(&wire, (uint64_t)(i < 4 ? header[i] : groups[i - 4]), 2);
+            seam_buffer_append(&wire, &(uint16_t){g_htons(i < 4 ? header[i] : groups[i - 4])}, 2);
         g_autofree char *unlimited = decoded(NUMERIC, -1, seam_buffer_bytes(&wire));
         g_autofree char *declared = decoded(NUMERIC, DIGITS(whole + scale, scale), seam_buffer_bytes(&wire));
         assert_string_equal(unlimited, text->str);
