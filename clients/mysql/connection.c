@@ -16,6 +16,7 @@ enum {
     KEEPALIVE_IDLE_SECONDS = 30,
     KEEPALIVE_INTERVAL_SECONDS = 10,
     KEEPALIVE_PROBES = 3,
+    MYSQL_NEEDS_TLS = 3159,
     MYSQL_IDLE_DISCONNECT = 4031,
 };
 
@@ -137,7 +138,7 @@ static void set_options(SeamMysql *connection, bool loads) {
 
     bool verified = url->tls >= SEAM_MYSQL_TLS_VERIFY_CA;
     my_bool check_name = url->tls == SEAM_MYSQL_TLS_VERIFY_IDENTITY ? 1 : 0;
-    if (url->tls != SEAM_MYSQL_TLS_DISABLED)
+    if (url->tls >= SEAM_MYSQL_TLS_PREFERRED)
         mysql_ssl_set(handle, url->key, url->certificate, verified ? url->ca : NULL, NULL, NULL);
     mysql_optionsv(handle, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &check_name);
     /* The other methods send the password as it is, which only a server that proved its name may ask for. */
@@ -155,11 +156,25 @@ static void keep_alive(my_socket descriptor) {
         setsockopt(descriptor, settings[i][0], settings[i][1], &settings[i][2], sizeof(int));
 }
 
-static bool log_in(SeamMysql *connection, GError **error) {
+static bool try_login(SeamMysql *connection, bool loads) {
     const SeamMysqlUrl *url = &connection->url;
-    MYSQL *handle = enter(connection);
-    if (!mysql_real_connect(handle, url->socket ? "localhost" : url->host, url->user, url->password, url->database,
-                            (unsigned)url->port, url->socket, CLIENT_REMEMBER_OPTIONS)) {
+    mysql_close(enter(connection));
+    connection->handle = mysql_init(NULL);
+    set_options(connection, loads);
+    return mysql_real_connect(connection->handle, url->socket ? "localhost" : url->host, url->user, url->password,
+                              url->database, (unsigned)url->port, url->socket, CLIENT_REMEMBER_OPTIONS) != NULL;
+}
+
+static bool log_in(SeamMysql *connection, bool loads, GError **error) {
+    SeamMysqlUrl *url = &connection->url;
+    bool logged_in = try_login(connection, loads);
+    unsigned refusal = mysql_errno(connection->handle);
+    if (url->tls == SEAM_MYSQL_TLS_ALLOWED && (refusal == ER_ACCESS_DENIED_ERROR || refusal == MYSQL_NEEDS_TLS)) {
+        url->tls = SEAM_MYSQL_TLS_PREFERRED;
+        logged_in = try_login(connection, loads);
+    }
+    MYSQL *handle = connection->handle;
+    if (!logged_in) {
         const char *message = mysql_error(handle);
         bool refused = strstr(message, "certificate") || strstr(message, "not support") || strstr(message, "file");
         if (mysql_errno(handle) == CR_SSL_CONNECTION_ERROR && refused)
@@ -203,11 +218,9 @@ SeamMysql *seam_mysql_connect(const char *url, const SeamMysqlOptions *options, 
     connection->socket = -1;
     if (!seam_mysql_url_parse(url, options->folder, &connection->url, error))
         return NULL;
-    connection->handle = mysql_init(NULL);
     connection->stop = options->stop;
     connection->silence_seconds = CONNECT_SECONDS;
-    set_options(connection, options->loads);
-    if (!log_in(connection, error) || !set_up_session(connection, options->sql_mode, error)) {
+    if (!log_in(connection, options->loads, error) || !set_up_session(connection, options->sql_mode, error)) {
         g_prefix_error(error, "could not connect to \"%s:%d\": ", connection->url.host, connection->url.port);
         return NULL;
     }

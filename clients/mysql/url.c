@@ -6,7 +6,7 @@ enum { DEFAULT_PORT = 3306 };
 
 static const char form_hint[] =
     "Write it as mysql://user:password@host:3306/database, with special characters percent-encoded.";
-static const char *const tls_names[] = {"disabled", "preferred", "required", "verify_ca", "verify_identity"};
+static const char *const tls_names[] = {"disabled", "allowed", "preferred", "required", "verify_ca", "verify_identity"};
 
 static bool is_this_machine(const SeamMysqlUrl *url) {
     return url->socket || g_str_equal(url->host, "localhost") || g_str_equal(url->host, "::1") ||
@@ -15,14 +15,15 @@ static bool is_this_machine(const SeamMysqlUrl *url) {
 
 static bool choose_tls(SeamMysqlUrl *url, const char *mode, GError **error) {
     if (!mode) {
-        url->tls = is_this_machine(url) && !url->ca ? SEAM_MYSQL_TLS_PREFERRED : SEAM_MYSQL_TLS_VERIFY_IDENTITY;
+        url->tls = is_this_machine(url) && !url->ca ? SEAM_MYSQL_TLS_ALLOWED : SEAM_MYSQL_TLS_VERIFY_IDENTITY;
         return true;
     }
     size_t index = 0;
     while (index < G_N_ELEMENTS(tls_names) && g_ascii_strcasecmp(mode, tls_names[index]) != 0)
         index++;
     if (index == G_N_ELEMENTS(tls_names))
-        return seam_fail(error, SEAM_ERROR_USAGE, "Use verify_identity, verify_ca, required, preferred or disabled.",
+        return seam_fail(error, SEAM_ERROR_USAGE,
+                         "Use verify_identity, verify_ca, required, preferred, allowed or disabled.",
                          "unknown ssl-mode \"%s\"", mode);
     url->tls = (SeamMysqlTls)index;
     if (url->tls == SEAM_MYSQL_TLS_VERIFY_CA && !url->ca)

@@ -5,7 +5,8 @@
 
 typedef enum {
     SEAM_MYSQL_TLS_DISABLED,
-    SEAM_MYSQL_TLS_PREFERRED, /* the default within this machine */
+    SEAM_MYSQL_TLS_ALLOWED, /* only if the server insists: the default within this machine */
+    SEAM_MYSQL_TLS_PREFERRED,
     SEAM_MYSQL_TLS_REQUIRED,
     SEAM_MYSQL_TLS_VERIFY_CA,
     SEAM_MYSQL_TLS_VERIFY_IDENTITY, /* the default for other hosts, and wherever ssl-ca is given */

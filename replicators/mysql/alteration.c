@@ -26,13 +26,22 @@ static void doubt_column(SeamMysqlAlteration *alteration, const char *name, cons
         alteration->doubt = g_strdup_printf("column \"%s\" %s", name, what);
 }
 
-/* Compares the columns that stay. */
+static void reread_generated(SeamMysqlAlteration *alteration) {
+    for (int i = 0; i < alteration->next->column_count; i++)
+        if (seam_json_flag(alteration->next->columns[i].notes, "generated"))
+            g_ptr_array_add(alteration->unread, g_strdup(alteration->next->columns[i].name));
+}
+
+/* Compares the columns that stay. A value that gains digits is the same, but what is computed from it may not be. */
 static void judge_types(SeamMysqlAlteration *alteration, const SeamTable *old, bool strict) {
     for (int i = 0; i < alteration->next->column_count; i++) {
         const SeamColumn *column = &alteration->next->columns[i];
         int before = column->id ? seam_table_find_id(old, column->id) : -1;
         if (before >= 0 && !seam_mysql_column_keeps_values(&old->columns[before], column, strict))
             doubt_column(alteration, column->name, "was redefined in a way that may have changed its values");
+        if (before >= 0 && (old->columns[before].scale != column->scale ||
+                            (old->columns[before].type == SEAM_TYPE_FLOAT32 && column->type == SEAM_TYPE_FLOAT64)))
+            reread_generated(alteration);
     }
 }
 

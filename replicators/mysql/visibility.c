@@ -2,7 +2,7 @@
  */
 #include "replicators/mysql/source.h"
 
-enum { POLL_MS = 5, XA_POLLS = 200, RENAMED_STATUS = 80200 };
+enum { POLL_MS = 5, XA_POLLS = 50, RENAMED_STATUS = 80200 };
 
 MYSQL_RES *seam_mysql_log_status(SeamMysqlSource *source, GError **error) {
     SeamMysql *connection = source->connection;
@@ -123,7 +123,7 @@ bool seam_mysql_settle(SeamSource *base, G_GNUC_UNUSED const SeamTable *table, c
     bool by_gtid = position.gtids && source->has_gtids;
     if (by_gtid && !await_gtids(source, position.gtids, error))
         return false;
-    /* A snapshot's position runs ahead of an XA COMMIT. One that is still listed a second later is merely prepared. */
+    /* A snapshot's position runs ahead of an XA COMMIT. One that is still listed a moment later is merely prepared. */
     if (source->connection->is_mariadb)
         return await_snapshot(source, error) && outlast(source->connection, "XA RECOVER", XA_POLLS, error);
     return by_gtid || outlast(source->connection,

@@ -99,6 +99,8 @@ def test_tls_checks_the_certificate(kind, private_server, project, destination, 
         assert "?ssl-ca=FILE" in done.stdout + done.stderr, refused
     seam.source_config["url"] = f"{by_address}?ssl-mode=verify_ca&ssl-ca={ours}"
     copied_table(seam, source)
+    seam.source_config["url"] = by_address
+    seam("check")
     seam.source_config["url"] = f"{by_name}?ssl-ca=../ours.pem"
     seam.start()
     source.execute("INSERT INTO t VALUES (2, 2)")
@@ -240,6 +242,17 @@ def test_a_copy_waits_for_what_is_logged_but_not_yet_committed(private_server, p
     wait_until(lambda: source.query("SHOW BINARY LOG STATUS") != before)
     project(source, destination).once()
     assert destination.live("t", "id") == [(1,)]
+
+
+def test_names_in_any_case_where_the_server_folds_them(private_server, project, destination):
+    source = private_server("mariadb", lower_case_table_names=1).fresh()
+    seam = project(source, destination)
+    seam.source_config["url"] = source.url.replace(source.name, source.name.upper())
+    copied_table(seam, source)
+    source.execute(
+        f"TRUNCATE {source.name.upper()}.T", "ALTER TABLE T RENAME COLUMN V TO w", "INSERT INTO T VALUES (2, 2)"
+    )
+    seam.sync()
 
 
 @sources("mariadb", "mysql")

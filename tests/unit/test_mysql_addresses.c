@@ -130,7 +130,7 @@ static void test_urls(G_GNUC_UNUSED void **state) {
     } cases[] = {
         {"mysql://u@db.example/shop", SEAM_MYSQL_TLS_VERIFY_IDENTITY},
         {"mysql://u@127.0.0.1.example/shop", SEAM_MYSQL_TLS_VERIFY_IDENTITY},
-        {"mariadb://u@127.0.0.1:3307/shop", SEAM_MYSQL_TLS_PREFERRED},
+        {"mariadb://u@127.0.0.1:3307/shop", SEAM_MYSQL_TLS_ALLOWED},
         {"mysql://u@[::1]/shop?ssl-ca=ca.pem", SEAM_MYSQL_TLS_VERIFY_IDENTITY},
         {"mysql://u@db.example/shop?ssl-mode=DISABLED", SEAM_MYSQL_TLS_DISABLED},
         {"mysql://u@db/shop?ssl-mode=verify_ca", 0, "ssl-mode \"verify_ca\" needs the authority's certificate"},
