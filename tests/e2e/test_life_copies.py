@@ -16,6 +16,8 @@ def create_big(source) -> None:
         f"INSERT INTO big SELECT n, 0, repeat(md5(concat(n)), {ROW_BYTES // 32}) FROM {source.series(1, ROWS)}",
         "ANALYZE big" if source.is_postgres else "ANALYZE TABLE big",
     )
+    if not source.is_postgres:
+        source.execute("FLUSH BINARY LOGS")  # seam looks at the start of its file, and tests count the bytes
 
 
 @pytest.fixture
