@@ -54,9 +54,15 @@ static void undo_all(SeamMysqlAssembler *assembler, SeamMysqlStep *step) {
         step->loss = "a large transaction was rolled back after its rows had been logged";
 }
 
-static bool begin(SeamMysqlAssembler *assembler, const SeamMysqlEvent *event, SeamMysqlStep *step, GError **error) {
-    if (assembler->is_open) /* the server crashed while it wrote the last one */
+/* A transaction that is still open at the next one, or at a new file, was being written when the server crashed. */
+static void abandon(SeamMysqlAssembler *assembler, SeamMysqlStep *step) {
+    if (assembler->is_open)
         undo_all(assembler, step);
+    assembler->is_open = false;
+}
+
+static bool begin(SeamMysqlAssembler *assembler, const SeamMysqlEvent *event, SeamMysqlStep *step, GError **error) {
+    abandon(assembler, step);
     assembler->is_open = true;
     assembler->released = false;
     g_array_set_size(assembler->savepoints, 0);
@@ -166,25 +172,15 @@ static bool take_query(SeamMysqlAssembler *assembler, const SeamMysqlEvent *even
 }
 
 static bool is_harmless(const SeamMysqlEvent *event) {
-    static const uint8_t types[] = {SEAM_EVENT_STOP,
-                                    SEAM_EVENT_ROTATE,
-                                    SEAM_EVENT_INTVAR,
-                                    SEAM_EVENT_APPEND_BLOCK,
-                                    SEAM_EVENT_DELETE_FILE,
-                                    SEAM_EVENT_RAND,
-                                    SEAM_EVENT_USER_VARIABLE,
-                                    SEAM_EVENT_FORMAT,
-                                    SEAM_EVENT_BEGIN_LOAD,
-                                    SEAM_EVENT_HEARTBEAT,
-                                    SEAM_EVENT_IGNORABLE,
-                                    SEAM_EVENT_ROWS_QUERY,
-                                    SEAM_EVENT_PREVIOUS_GTIDS,
-                                    SEAM_EVENT_TRANSACTION_CONTEXT,
-                                    SEAM_EVENT_VIEW_CHANGE,
-                                    SEAM_EVENT_ANNOTATE_ROWS,
-                                    SEAM_EVENT_CHECKPOINT,
-                                    SEAM_EVENT_GTID_LIST,
-                                    SEAM_EVENT_START_ENCRYPTION};
+    static const uint8_t types[] = {
+        SEAM_EVENT_STOP,          SEAM_EVENT_ROTATE,          SEAM_EVENT_INTVAR,
+        SEAM_EVENT_APPEND_BLOCK,  SEAM_EVENT_DELETE_FILE,     SEAM_EVENT_RAND,
+        SEAM_EVENT_USER_VARIABLE,
+
+        SEAM_EVENT_BEGIN_LOAD,    SEAM_EVENT_HEARTBEAT,       SEAM_EVENT_IGNORABLE,
+        SEAM_EVENT_ROWS_QUERY,    SEAM_EVENT_PREVIOUS_GTIDS,  SEAM_EVENT_TRANSACTION_CONTEXT,
+        SEAM_EVENT_VIEW_CHANGE,   SEAM_EVENT_ANNOTATE_ROWS,   SEAM_EVENT_CHECKPOINT,
+        SEAM_EVENT_GTID_LIST,     SEAM_EVENT_START_ENCRYPTION};
     return event->flags & SEAM_EVENT_MAY_IGNORE || memchr(types, event->type, sizeof types);
 }
 
@@ -201,6 +197,9 @@ bool seam_mysql_assemble(SeamMysqlAssembler *assembler, const SeamMysqlEvent *ev
     case SEAM_EVENT_COMPRESSED_QUERY:
     case SEAM_EVENT_EXECUTE_LOAD:
         return take_query(assembler, event, step, error);
+    case SEAM_EVENT_FORMAT:
+        abandon(assembler, step);
+        return true;
     case SEAM_EVENT_XID:
         end(assembler, step);
         return true;

@@ -107,7 +107,9 @@ static bool check_grants(const Check *check, GError **error) {
     unsigned number = 0;
     SeamMysqlPosition oldest = {.file = ""};
     g_autoptr(SeamMysqlDump) dump = seam_mysql_dump_open(source, &oldest, false, &number, &failure);
-    if (!dump && !want_grant(check, "REPLICATION SLAVE", g_steal_pointer(&failure), number, error))
+    if (number == ER_MASTER_FATAL_ERROR_READING_BINLOG) /* it was allowed to try */
+        g_clear_error(&failure);
+    else if (!dump && !want_grant(check, "REPLICATION SLAVE", g_steal_pointer(&failure), number, error))
         return false;
     /* Without GTIDs, only the list of sessions shows whether a logged transaction has committed. */
     if (source->has_gtids ||

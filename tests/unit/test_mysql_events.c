@@ -339,6 +339,17 @@ static void test_a_rollback_after_release_is_a_loss(G_GNUC_UNUSED void **state) 
     }
 }
 
+static void test_a_new_file_abandons_an_unfinished_transaction(G_GNUC_UNUSED void **state) {
+    g_autoptr(SeamMysqlAssembler) assembler = seam_mysql_assembler_new();
+    SeamMysqlStep step;
+    feed(assembler, gtid, NULL);
+    feed(assembler, begin, "BEGIN");
+    feed_inserts(assembler, 1);
+    assert_true(seam_mysql_assemble(assembler, &(SeamMysqlEvent){.type = SEAM_EVENT_FORMAT}, &step, NULL));
+    assert_false(assembler->is_open || step.ends || step.loss);
+    assert_int_equal(drain(assembler), 0);
+}
+
 static void test_unknown_events(G_GNUC_UNUSED void **state) {
     g_autoptr(SeamMysqlAssembler) assembler = seam_mysql_assembler_new();
     g_autoptr(GError) error = NULL;
@@ -364,6 +375,7 @@ int main(void) {
         cmocka_unit_test(test_payload),
         cmocka_unit_test(test_rows_after_a_savepoint_are_held_however_many),
         cmocka_unit_test(test_a_rollback_after_release_is_a_loss),
+        cmocka_unit_test(test_a_new_file_abandons_an_unfinished_transaction),
         cmocka_unit_test(test_unknown_events),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
