@@ -83,7 +83,7 @@ bool seam_sql_check(SeamSink *sink, SeamFindings *findings, GError **error);
 bool seam_sql_owner(SeamSink *sink, SeamClaim *claim, GError **error);
 bool seam_sql_claim(SeamSink *sink, SeamLaneId lane, const SeamClaim *previous, const SeamClaim *claim,
                     SeamProgress *progress, GError **error);
-void seam_sql_forget(SeamSink *sink, int table);
+void seam_sql_forget(SeamSink *sink, int id);
 bool seam_sql_define(SeamSink *sink, const SeamTransaction *transaction, const SeamTable *table, SeamStanding *standing,
                      GError **error);
 bool seam_sql_change(SeamSink *sink, SeamTarget target, const SeamTransaction *transaction, const SeamChange *change,
@@ -99,7 +99,7 @@ bool seam_sql_copy_end(SeamSink *sink, const SeamTransaction *transaction, const
                        GError **error);
 bool seam_sql_commit(SeamSink *sink, const SeamProgress *progress, GError **error);
 bool seam_sql_read(SeamSink *sink, const SeamLookup *lookup, SeamRowFunc each, void *context, GError **error);
-int64_t seam_sql_altered_values(SeamSink *sink, int table);
+int64_t seam_sql_altered_values(SeamSink *sink, int id);
 
 #define SEAM_SQL_SINK_OPS                                                                                              \
     .close = seam_sql_close, .check = seam_sql_check, .owner = seam_sql_owner, .claim = seam_sql_claim,                \

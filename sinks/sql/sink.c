@@ -121,7 +121,7 @@ static bool define(SeamSql *sql, const SeamTransaction *transaction, const SeamT
             (table->layout && !notice_losses(sql, table, error)))
             return false;
     }
-    if (!table->exists) {
+    if (!table->exists || !table->layout) {
         g_clear_pointer(&table->layout, seam_sql_layout_free);
         table->layout = seam_sql_layout_new(sql, definition);
         return true;

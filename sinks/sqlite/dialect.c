@@ -50,7 +50,7 @@ static void literal(GString *sql, const SeamColumn *column, const SeamValue *val
             sql, g_ascii_formatd((char[G_ASCII_DTOSTR_BUF_SIZE]){0}, G_ASCII_DTOSTR_BUF_SIZE, "%.19e", value->real));
     } else if (cell.storage == SEAM_SQLITE_BLOB) {
         append_blob(sql, cell.value.bytes);
-    } else if (memchr(cell.value.bytes.data, 0, cell.value.bytes.size)) {
+    } else if (cell.value.bytes.size > 0 && memchr(cell.value.bytes.data, 0, cell.value.bytes.size)) {
         g_string_append(sql, "CAST(");
         append_blob(sql, cell.value.bytes);
         g_string_append(sql, " AS TEXT)");

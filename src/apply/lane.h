@@ -90,7 +90,7 @@ bool seam_lane_is_in_step(const SeamLane *lane, const SeamLaneTable *table);
 bool seam_lane_define(SeamLane *lane, SeamLaneTable *table, const SeamTable *definition, GError **error);
 
 /* progress.c */
-void seam_lane_table_free(void *table);
+void seam_lane_table_free(void *data);
 /* The table if the main lane holds it, which it does from the first time that it meets it. */
 SeamLaneTable *seam_lane_meet(SeamLane *lane, int id);
 void seam_lane_hold(SeamLane *lane, SeamLaneTable *table);

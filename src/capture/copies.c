@@ -248,7 +248,7 @@ static SeamCopy *copy_for(const SeamTable *table, const json_t *wish) {
     const json_t *destinations = json_object_get(wish, "destinations");
     if (destinations)
         copy->destinations = g_new0(char *, json_array_size(destinations) + 1);
-    for (size_t i = 0; i < json_array_size(destinations); i++)
+    for (size_t i = 0; destinations && i < json_array_size(destinations); i++)
         copy->destinations[i] = g_strdup(json_string_value(json_array_get(destinations, i)));
     return copy;
 }
