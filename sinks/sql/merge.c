@@ -74,13 +74,15 @@ static const char *overwriting(SeamSql *sql, const SeamSqlTarget *target, const 
     return updating(sql, target, list, now, "s._seam_op < 4");
 }
 
+/* A copy of some rows also sees changes to the others. It must not take those in with their gaps as NULL. */
 static const char *inserting(SeamSql *sql, const SeamSqlTarget *target, const char *now) {
     return SQL(sql,
                "INSERT INTO {0} ({1}, _weld_synced, _weld_deleted_at{2}) SELECT {1}, {3},"
                " CASE WHEN _seam_op = 3 THEN _seam_time END{4} FROM {5} AS s WHERE _seam_last = 1 AND _seam_op < 4"
-               " AND NOT EXISTS (SELECT 1 FROM {0} AS m WHERE {6});",
+               " AND NOT EXISTS (SELECT 1 FROM {0} AS m WHERE {6}){7};",
                target->table, seam_sql_each(sql, target->fields, "{0}", ", "), target->positions ? ", _weld_lsn" : "",
-               now, target->positions ? ", _seam_position" : "", target->stage, seam_sql_same_key(sql, target));
+               now, target->positions ? ", _seam_position" : "", target->stage, seam_sql_same_key(sql, target),
+               target->is_copy ? " AND _seam_gaps IS NULL" : "");
 }
 
 static const char *emptying(SeamSql *sql, SeamSqlTarget *target, int64_t rows) {

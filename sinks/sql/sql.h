@@ -28,7 +28,7 @@ typedef struct {
     GArray *fields;  /* of SeamSqlField: the definition's columns that it holds */
     GArray *key;     /* those of them in the key */
     GArray *dropped; /* its other columns, which every write sets to NULL */
-    bool positions;
+    bool is_copy, positions;
     SeamFold *fold;
     char *stage;
     int64_t staged_rows; /* since the stage last gave back its room */

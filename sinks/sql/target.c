@@ -17,6 +17,7 @@ SeamSqlTarget *seam_sql_target_new(SeamSql *sql, const SeamSqlTable *table, cons
                               .fields = seam_sql_fields_new(),
                               .key = seam_sql_fields_new(),
                               .dropped = seam_sql_fields_new(),
+                              .is_copy = copy != NULL,
                               .positions = table->layout->positions};
     for (int i = 0; i < definition->column_count; i++) {
         int index = seam_table_find_id(stored, definition->columns[i].id);

@@ -228,3 +228,21 @@ def test_dropping_an_old_partition_needs_no_person(seam, source, destination):
     source.execute("DROP TABLE m1" if source.is_postgres else "ALTER TABLE events DROP PARTITION m1")
     seam.sync()
     assert destination.deleted("events", "id") == [(1,), (2,)]
+
+
+def test_copying_a_partition_leaves_large_values_of_the_others_alone(seam, source, wire):
+    large = "(SELECT string_agg(md5(g::text), '') FROM generate_series(1, 300) g)"
+    source.execute(
+        "CREATE TABLE whole (id int PRIMARY KEY, n int, body text) PARTITION BY RANGE (id)",
+        "CREATE TABLE old PARTITION OF whole FOR VALUES FROM (-10) TO (0)",
+        f"INSERT INTO whole VALUES (-1, 0, {large})",
+    )
+    create_big(source)
+    seam.tables["big"] = {"skip": True}
+    seam.once()
+    source.execute(f"ALTER TABLE whole ATTACH PARTITION big FOR VALUES FROM (0) TO ({2 * ROWS})")
+    seam.start()
+    copy_part(seam, wire, 0.3)
+    source.execute("UPDATE whole SET n = 1 WHERE id = -1")
+    wire.rate = None
+    seam.wait_equal("whole")
