@@ -50,47 +50,30 @@ static const char *exact_form(const SeamColumn *column) {
     "SELECT format('GRANT %s TO %s%s;', " privilege_on                                                                 \
     ", CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END,"                                             \
     " CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END) FROM aclexplode(" acl ")"
+#define VIEW_GRANTS GRANTS("relacl", "privilege_type || ' ON ' || name")
+#define COLUMN_GRANTS GRANTS("attacl", "format('%s (%I) ON %s', privilege_type, attname, name)")
 
-static const char
-    dependent_views[] =
-        "WITH RECURSIVE dependent(oid, depth) AS ("
-        "  SELECT oid, 0 FROM pg_class WHERE relname IN ({1}, {2})"
-        "    AND relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = {0})"
-        "  UNION SELECT ev_class, depth + 1 FROM dependent d"
-        "    JOIN pg_depend ON refclassid = 'pg_class'::regclass AND refobjid = d.oid AND classid = "
-        "'pg_rewrite'::regclass"
-        "    JOIN pg_rewrite r ON r.oid = objid AND ev_class <> d.oid WHERE depth < 100)"
-        " SELECT format('DROP %s %s', kind, name),"
-        "  format('CREATE %s %s %s AS %s %s; ALTER %1$s %2$s OWNER TO %6$s; COMMENT ON %1$s %2$s IS %7$L;', kind, name,"
-        "    'WITH (' || array_to_string(reloptions, ', ') || ')', rtrim(pg_get_viewdef(c.oid), ';'),"
-        "    CASE WHEN NOT relispopulated THEN 'WITH NO DATA' END, relowner::regrole, obj_description(c.oid, "
-        "'pg_class'))"
-        "  || array_to_string(ARRAY(" GRANTS(
-            "relacl", "privilege_type || ' ON ' || name") "    UNION ALL SELECT g.* FROM pg_attribute, LATERAL "
-                                                          "(" GRANTS("attacl",
-                                                                     "format('%s (%I) ON %s', privilege_type, attname, "
-                                                                     "name)") "      ) g WHERE attrelid = c.oid"
-                                                                              "    UNION ALL SELECT format('COMMENT ON "
-                                                                              "COLUMN %s.%I IS %L;', name, attname, "
-                                                                              "col_description(c.oid, attnum))"
-                                                                              "      FROM pg_attribute WHERE attrelid "
-                                                                              "= c.oid AND col_description(c.oid, "
-                                                                              "attnum) IS NOT NULL"
-                                                                              "    UNION ALL SELECT "
-                                                                              "pg_get_indexdef(indexrelid) || ';' FROM "
-                                                                              "pg_index WHERE indrelid = c.oid"
-                                                                              "    UNION ALL SELECT "
-                                                                              "pg_get_triggerdef(oid) || ';' FROM "
-                                                                              "pg_trigger WHERE tgrelid = c.oid), '')"
-                                                                              " FROM (SELECT oid, max(depth) AS depth "
-                                                                              "FROM dependent GROUP BY oid) d JOIN "
-                                                                              "pg_class c USING (oid),"
-                                                                              "  LATERAL (SELECT CASE relkind WHEN 'm' "
-                                                                              "THEN 'MATERIALIZED VIEW' ELSE 'VIEW' "
-                                                                              "END, c.oid::regclass::text) n(kind, "
-                                                                              "name)"
-                                                                              " WHERE relkind IN ('v', 'm') ORDER BY "
-                                                                              "depth";
+static const char dependent_views[] =
+    "WITH RECURSIVE dependent(oid, depth) AS ("
+    "  SELECT oid, 0 FROM pg_class WHERE relname IN ({1}, {2})"
+    "    AND relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = {0})"
+    "  UNION SELECT ev_class, depth + 1 FROM dependent d"
+    "    JOIN pg_depend ON refclassid = 'pg_class'::regclass AND refobjid = d.oid AND classid = 'pg_rewrite'::regclass"
+    "    JOIN pg_rewrite r ON r.oid = objid AND ev_class <> d.oid WHERE depth < 100)"
+    " SELECT format('DROP %s %s', kind, name),"
+    "  format('CREATE %s %s %s AS %s %s; ALTER %1$s %2$s OWNER TO %6$s; COMMENT ON %1$s %2$s IS %7$L;', kind, name,"
+    "    'WITH (' || array_to_string(reloptions, ', ') || ')', rtrim(pg_get_viewdef(c.oid), ';'),"
+    "    CASE WHEN NOT relispopulated THEN 'WITH NO DATA' END, relowner::regrole, obj_description(c.oid, 'pg_class'))"
+    "  || array_to_string(ARRAY(" VIEW_GRANTS "    UNION ALL SELECT g.* FROM pg_attribute, LATERAL (" COLUMN_GRANTS
+    ") g WHERE attrelid = c.oid"
+    "    UNION ALL SELECT format('COMMENT ON COLUMN %s.%I IS %L;', name, attname, col_description(c.oid, attnum))"
+    "      FROM pg_attribute WHERE attrelid = c.oid AND col_description(c.oid, attnum) IS NOT NULL"
+    "    UNION ALL SELECT pg_get_indexdef(indexrelid) || ';' FROM pg_index WHERE indrelid = c.oid"
+    "    UNION ALL SELECT pg_get_triggerdef(oid) || ';' FROM pg_trigger WHERE tgrelid = c.oid), '')"
+    " FROM (SELECT oid, max(depth) AS depth FROM dependent GROUP BY oid) d JOIN pg_class c USING (oid),"
+    "  LATERAL (SELECT CASE relkind WHEN 'm' THEN 'MATERIALIZED VIEW' ELSE 'VIEW' END, c.oid::regclass::text)"
+    "    n(kind, name)"
+    " WHERE relkind IN ('v', 'm') ORDER BY depth";
 
 /* A table that is moved into a schema misses the default privileges that one made there would get. */
 static const char adopt_grants[] = "SELECT g.* FROM pg_default_acl, LATERAL (" GRANTS(
