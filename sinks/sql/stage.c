@@ -60,7 +60,7 @@ bool seam_sql_stage_query(SeamSql *sql, SeamSqlTarget *target, const SeamTransac
 typedef struct {
     const SeamTable *definition;
     const SeamSqlTarget *target;
-    SeamFoldRow *const *rows;
+    const SeamFoldEntry *rows;
     size_t count, at;
     bool direct; /* the new keys go, or have gone, straight into the table */
     const SeamVersion *version, *newer;
@@ -80,12 +80,12 @@ static void decode(const Walk *walk, SeamBytes encoded, SeamValue *values) {
 
 static bool next_new_key(void *context, const SeamValue **row, G_GNUC_UNUSED GError **error) {
     Walk *walk = context;
-    while (walk->at < walk->count && !is_new_key(walk->rows[walk->at]))
+    while (walk->at < walk->count && !is_new_key(walk->rows[walk->at].row))
         walk->at++;
     *row = walk->at < walk->count ? walk->values : NULL;
     if (!*row)
         return true;
-    const SeamVersion *version = &walk->rows[walk->at++]->last;
+    const SeamVersion *version = &walk->rows[walk->at++].row->last;
     decode(walk, version->row, walk->values);
     SeamValue *own = walk->values + walk->definition->column_count;
     own[SEAM_OWN_SYNCED] = seam_sql_integer_value(walk->now);
@@ -124,15 +124,15 @@ static bool next_staged(void *context, const SeamValue **row, G_GNUC_UNUSED GErr
     walk->version = walk->version ? walk->version->previous : NULL;
     for (; !walk->version && walk->at < walk->count; walk->at++) {
         walk->newer = NULL;
-        if (walk->target->history || !(walk->direct && is_new_key(walk->rows[walk->at])))
-            walk->version = &walk->rows[walk->at]->last;
+        if (walk->target->history || !(walk->direct && is_new_key(walk->rows[walk->at].row)))
+            walk->version = &walk->rows[walk->at].row->last;
     }
     const SeamVersion *version = walk->version;
     *row = version ? walk->values : NULL;
     if (!version)
         return true;
 
-    const SeamFoldRow *folded = walk->rows[walk->at - 1];
+    const SeamFoldRow *folded = walk->rows[walk->at - 1].row;
     decode(walk, version->row, walk->values);
     SeamValue *own = walk->values + walk->definition->column_count;
     for (int i = 0; i < OWN_COUNT + walk->definition->key_count; i++)
@@ -158,7 +158,7 @@ static bool next_staged(void *context, const SeamValue **row, G_GNUC_UNUSED GErr
 static bool load_new_keys(SeamSql *sql, SeamSqlTable *table, SeamSqlTarget *target, Walk *walk, GError **error) {
     size_t new_keys = 0;
     for (size_t i = 0; i < walk->count; i++)
-        new_keys += is_new_key(walk->rows[i]);
+        new_keys += is_new_key(walk->rows[i].row);
     if (new_keys < FEWEST_DIRECT_ROWS || target->direct_skips-- > 0)
         return true;
     g_autoptr(GArray) fields = seam_sql_target_fields(sql, table, target);
@@ -177,7 +177,7 @@ static bool load_new_keys(SeamSql *sql, SeamSqlTable *table, SeamSqlTarget *targ
 static SeamStaged survey(const Walk *walk) {
     SeamStaged staged = {.first_sequence = INT64_MAX};
     for (size_t i = 0; i < walk->count; i++) {
-        const SeamFoldRow *row = walk->rows[i];
+        const SeamFoldRow *row = walk->rows[i].row;
         bool done = walk->direct && is_new_key(row);
         staged.merges += !done && !row->last.key_only;
         for (const SeamVersion *version = &row->last; version && (walk->target->history || !done);
@@ -200,7 +200,7 @@ static bool write_fold(SeamSql *sql, SeamSqlTable *table, SeamSqlTarget *target,
     g_autofree SeamValue *other = g_new(SeamValue, definition->column_count);
     g_autofree char *gaps = g_malloc(definition->column_count);
     Walk walk = {definition, target, .now = g_get_real_time(), .values = values, .other = other, .gaps = gaps};
-    walk.rows = seam_fold_rows(target->fold, &walk.count);
+    walk.rows = seam_fold_finish(target->fold, &walk.count);
     if (!load_new_keys(sql, table, target, &walk, error))
         return false;
     SeamStaged staged = survey(&walk);

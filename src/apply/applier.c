@@ -2,7 +2,7 @@
 #include "apply/lane.h"
 #include "capture/memory.h"
 
-enum { ORIGIN_WAIT_MS = 100 };
+enum { ORIGIN_WAIT_MS = 100, SIDE_LANE_SHARE = 4 };
 
 void seam_claim_clear(SeamClaim *claim) {
     g_clear_pointer(&claim->owner, g_free);
@@ -30,10 +30,8 @@ SeamApplier *seam_applier_new(const SeamApplierSetup *setup) {
     *applier = (SeamApplier){.setup = *setup,
                              .source = setup->sink.source,
                              .destination = setup->sink.endpoint->name,
-                             .sink_setup = setup->sink,
                              .lanes = {{.idle_at = -1}, {.idle_at = -1}}};
     applier->stop.parent = setup->sink.stop;
-    applier->sink_setup.stop = &applier->stop;
     g_mutex_init(&applier->lock);
     return applier;
 }
@@ -55,14 +53,18 @@ static void set_up(SeamApplier *applier) {
     applier->stop.requested = false;
     applier->tables = g_ptr_array_new_with_free_func(seam_lane_table_free);
     applier->referrers = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)seam_table_unref);
+    SeamSinkSetup sink_setup = applier->setup.sink;
+    sink_setup.stop = &applier->stop;
     for (SeamLaneId id = SEAM_LANE_MAIN; id <= SEAM_LANE_SIDE; id++)
         applier->lanes[id] = (SeamLane){.applier = applier,
                                         .id = id,
+                                        .sink_setup = sink_setup,
                                         .reader = seam_stream_reader_new(applier->setup.stream),
                                         .tables = g_ptr_array_new(),
                                         .saved_at = g_get_monotonic_time(),
                                         .inbox = g_ptr_array_new(),
                                         .idle_at = -1};
+    applier->lanes[SEAM_LANE_SIDE].sink_setup.memory /= SIDE_LANE_SHARE;
 }
 
 static void tear_down(SeamApplier *applier) {

@@ -17,7 +17,7 @@ struct SeamFold {
     SeamTable *table;
     bool keep_versions, keys_by_value;
     SeamArena arena;
-    GPtrArray *rows;
+    GArray *rows; /* of SeamFoldEntry */
     Slot *slots;
     size_t slot_count;
     const SeamTransaction *transaction;
@@ -31,7 +31,7 @@ SeamFold *seam_fold_new(const SeamTable *table, bool keep_versions, bool keys_by
     *fold = (SeamFold){.table = seam_table_ref(table),
                        .keep_versions = keep_versions,
                        .keys_by_value = keys_by_value,
-                       .rows = g_ptr_array_new(),
+                       .rows = g_array_new(false, false, sizeof(SeamFoldEntry)),
                        .slots = g_new0(Slot, FIRST_SLOTS),
                        .slot_count = FIRST_SLOTS,
                        .gaps = g_new0(bool, table->column_count),
@@ -42,7 +42,7 @@ SeamFold *seam_fold_new(const SeamTable *table, bool keep_versions, bool keys_by
 void seam_fold_free(SeamFold *fold) {
     seam_table_unref(fold->table);
     seam_arena_clear(&fold->arena);
-    g_ptr_array_unref(fold->rows);
+    g_array_unref(fold->rows);
     g_free(fold->slots);
     g_free(fold->gaps);
     g_free(fold->values);
@@ -52,12 +52,18 @@ void seam_fold_free(SeamFold *fold) {
 }
 
 size_t seam_fold_bytes(const SeamFold *fold) {
-    return fold->arena.used + fold->slot_count * sizeof(Slot) + fold->rows->len * sizeof(void *);
+    return fold->arena.used + fold->slot_count * sizeof(Slot) + fold->rows->len * sizeof(SeamFoldEntry);
 }
 
-SeamFoldRow *const *seam_fold_rows(const SeamFold *fold, size_t *count) {
+static int by_rank(const void *a, const void *b) {
+    uint64_t first = ((const SeamFoldEntry *)a)->rank, second = ((const SeamFoldEntry *)b)->rank;
+    return (first > second) - (first < second);
+}
+
+const SeamFoldEntry *seam_fold_finish(SeamFold *fold, size_t *count) {
+    g_array_sort(fold->rows, by_rank);
     *count = fold->rows->len;
-    return (SeamFoldRow *const *)fold->rows->pdata;
+    return (const SeamFoldEntry *)fold->rows->data;
 }
 
 bool seam_fold_column_has_gaps(const SeamFold *fold, int column) {
@@ -78,6 +84,18 @@ static SeamValue by_value(SeamType type, SeamValue value) {
             (SeamInterval){.microseconds = (int64_t)(days * G_TIME_SPAN_DAY + (uint64_t)span.microseconds)};
     }
     return value;
+}
+
+/* As much of the key's first column as fits in a number. */
+static uint64_t rank_of(SeamType type, const SeamValue *value) {
+    if (value->kind != SEAM_VALUE_SET)
+        return 0;
+    if (!seam_type_has_bytes(type))
+        return (uint64_t)value->integer ^ (UINT64_C(1) << 63);
+    uint64_t start = 0;
+    if (value->bytes.size)
+        memcpy(&start, value->bytes.data, MIN(value->bytes.size, sizeof start));
+    return GUINT64_FROM_BE(start);
 }
 
 static void grow(SeamFold *fold) {
@@ -113,13 +131,14 @@ static SeamFoldRow *row_for(SeamFold *fold, const SeamValue *values) {
     for (; fold->slots[at].row; at = (at + 1) & (fold->slot_count - 1)) {
         if (fold->slots[at].hash != hash)
             continue;
-        SeamFoldRow *row = fold->rows->pdata[fold->slots[at].row - 1];
+        SeamFoldRow *row = g_array_index(fold->rows, SeamFoldEntry, fold->slots[at].row - 1).row;
         if (seam_bytes_equal(row->key, key))
             return row;
     }
     SeamFoldRow *row = seam_arena_take(&fold->arena, sizeof *row);
     *row = (SeamFoldRow){.key = seam_arena_copy(&fold->arena, key)};
-    g_ptr_array_add(fold->rows, row);
+    SeamFoldEntry entry = {rank_of(table->columns[table->key[0]].type, &values[table->key[0]]), row};
+    g_array_append_val(fold->rows, entry);
     fold->slots[at] = (Slot){hash, fold->rows->len};
     return row;
 }

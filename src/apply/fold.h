@@ -23,6 +23,11 @@ typedef struct {
     bool was_absent; /* its first change was an insert, so the key was not live before */
 } SeamFoldRow;
 
+typedef struct {
+    uint64_t rank;
+    SeamFoldRow *row;
+} SeamFoldEntry;
+
 /* With `keys_by_value`, keys that differ only in spelling (1.0 and 1.00) are one, as they are in some destinations. */
 SeamFold *seam_fold_new(const SeamTable *table, bool keep_versions, bool keys_by_value);
 void seam_fold_free(SeamFold *fold);
@@ -30,7 +35,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SeamFold, seam_fold_free)
 
 void seam_fold_add(SeamFold *fold, const SeamTransaction *transaction, const SeamChange *change);
 size_t seam_fold_bytes(const SeamFold *fold);
-/* In the order in which their keys first came. */
-SeamFoldRow *const *seam_fold_rows(const SeamFold *fold, size_t *count);
+/* Roughly in the order of their keys, so that a destination walks its index rather than jumps about in it. No change
+ * can be added afterwards. */
+const SeamFoldEntry *seam_fold_finish(SeamFold *fold, size_t *count);
 /* Whether some version, other than a key-only delete, lacks this column. */
 bool seam_fold_column_has_gaps(const SeamFold *fold, int column);

@@ -3,7 +3,7 @@
 #include "base/log.h"
 
 enum {
-    BYTES_PER_CHANGE = 112, /* what a fold needs besides the row */
+    BYTES_PER_CHANGE = 128, /* what a fold needs besides the row */
     MOST_TABLES = 200,      /* a destination holds locks on each until the commit */
     MOST_COPY_STEPS = 32,
     LONGEST_BATCH_MS = 1000,
@@ -93,8 +93,8 @@ bool seam_lane_is_in_step(const SeamLane *lane, const SeamLaneTable *table) {
 }
 
 static bool batch_is_full(const SeamLane *lane, int64_t started) {
-    return lane->batch_bytes >= (int64_t)lane->applier->sink_setup.memory * 3 / 4 ||
-           lane->batch_tables >= MOST_TABLES || lane->batch_copy_steps >= MOST_COPY_STEPS ||
+    return lane->batch_bytes >= (int64_t)lane->sink_setup.memory * 7 / 8 || lane->batch_tables >= MOST_TABLES ||
+           lane->batch_copy_steps >= MOST_COPY_STEPS ||
            g_get_monotonic_time() - started > LONGEST_BATCH_MS * G_TIME_SPAN_MILLISECOND;
 }
 

@@ -40,6 +40,7 @@ typedef struct {
 typedef struct {
     SeamApplier *applier;
     SeamLaneId id;
+    SeamSinkSetup sink_setup;
     SeamSink *sink;
     SeamStreamReader *reader;
     GPtrArray *tables; /* of SeamLaneTable or NULL, by id */
@@ -64,7 +65,6 @@ struct SeamApplier {
     SeamApplierSetup setup;
     const char *source, *destination;
     SeamStop stop; /* of this attempt */
-    SeamSinkSetup sink_setup;
     SeamClaim claim;
     SeamLane lanes[2];
     _Atomic int64_t saved_offset, commit_time, applied_time;

@@ -136,7 +136,7 @@ static bool claim(SeamLane *lane, bool first, SeamProgress *progress, GError **e
 bool seam_lane_connect(SeamLane *lane, bool first, GError **error) {
     SeamApplier *applier = lane->applier;
     g_clear_pointer(&lane->sink, seam_sink_close);
-    lane->sink = applier->setup.ops->open(&applier->sink_setup, error);
+    lane->sink = applier->setup.ops->open(&lane->sink_setup, error);
     SeamProgress progress = {0};
     if (!lane->sink || !claim(lane, first, &progress, error))
         return false;

@@ -8,7 +8,7 @@
 #include "registry.h"
 
 enum {
-    BATCH_BYTES = 24 << 20, /* for all appliers together; a side lane may hold as much again */
+    BATCH_BYTES = 40 << 20, /* for the main lanes of all appliers together */
     LEAST_BATCH_BYTES = 2 << 20,
     TRIES_TO_START_ONCE = 3,
     TRIES_TO_FINISH_ONCE = 8,

@@ -52,15 +52,15 @@ static void add_version(Store *store, int64_t key, int64_t sequence, SeamOp op, 
 }
 
 /* What a destination does with a fold: gaps are filled from the rows as they were before it. */
-static void apply(Store *store, const SeamTable *table, const SeamFold *fold) {
+static void apply(Store *store, const SeamTable *table, SeamFold *fold) {
     Row before[KEYS];
     memcpy(before, store->rows, sizeof before);
     size_t count;
-    SeamFoldRow *const *rows = seam_fold_rows(fold, &count);
+    const SeamFoldEntry *rows = seam_fold_finish(fold, &count);
     for (size_t i = 0; i < count; i++) {
         const SeamVersion *chain[CHANGES];
         int length = 0;
-        for (const SeamVersion *version = &rows[i]->last; version; version = version->previous)
+        for (const SeamVersion *version = &rows[i].row->last; version; version = version->previous)
             chain[length++] = version;
         while (length-- > 0) {
             const SeamVersion *version = chain[length];
@@ -68,7 +68,7 @@ static void apply(Store *store, const SeamTable *table, const SeamFold *fold) {
             decode(table, version->row, values);
             decode(table, version->moved_from ? *version->moved_from : version->row, base);
             Row *row = &store->rows[values[0].integer];
-            assert_int_equal(rows[i]->was_absent, !before[values[0].integer].live);
+            assert_int_equal(rows[i].row->was_absent, !before[values[0].integer].live);
             *row = (Row){true, version->op != SEAM_OP_DELETE};
             for (int column = 0; column < COLUMNS; column++) {
                 bool gap = values[column].kind == SEAM_VALUE_UNCHANGED;
@@ -167,9 +167,9 @@ static void test_keys_that_differ_in_spelling(G_GNUC_UNUSED void **state) {
         g_autoptr(SeamFold) fold = seam_fold_new(table, false, by_value);
         seam_fold_add(fold, &(SeamTransaction){1}, &(SeamChange){table, SEAM_OP_UPDATE, before, after});
         size_t count;
-        SeamFoldRow *const *rows = seam_fold_rows(fold, &count);
+        const SeamFoldEntry *rows = seam_fold_finish(fold, &count);
         assert_int_equal(count, by_value ? 1 : 2);
-        assert_int_equal(rows[0]->last.op, by_value ? SEAM_OP_UPDATE : SEAM_OP_DELETE);
+        assert_int_equal(rows[0].row->last.op, by_value ? SEAM_OP_UPDATE : SEAM_OP_DELETE);
     }
 }
 
@@ -181,11 +181,11 @@ static void test_many_keys_stay_apart(G_GNUC_UNUSED void **state) {
         seam_fold_add(fold, &(SeamTransaction){1},
                       &(SeamChange){table, SEAM_OP_UPDATE, NULL, (SeamValue[COLUMNS]){integer(i % MANY), integer(i)}});
     size_t count;
-    SeamFoldRow *const *rows = seam_fold_rows(fold, &count);
+    const SeamFoldEntry *rows = seam_fold_finish(fold, &count);
     assert_int_equal(count, MANY);
     for (size_t i = 0; i < count; i++) {
         SeamValue values[COLUMNS];
-        decode(table, rows[i]->last.row, values);
+        decode(table, rows[i].row->last.row, values);
         assert_int_equal(values[1].integer, i + MANY);
     }
 }
