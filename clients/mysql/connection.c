@@ -156,22 +156,23 @@ static void keep_alive(my_socket descriptor) {
         setsockopt(descriptor, settings[i][0], settings[i][1], &settings[i][2], sizeof(int));
 }
 
-static bool try_login(SeamMysql *connection, bool loads) {
+static bool try_login(SeamMysql *connection, const SeamMysqlOptions *options) {
     const SeamMysqlUrl *url = &connection->url;
     mysql_close(enter(connection));
     connection->handle = mysql_init(NULL);
-    set_options(connection, loads);
+    set_options(connection, options->loads);
     return mysql_real_connect(connection->handle, url->socket ? "localhost" : url->host, url->user, url->password,
-                              url->database, (unsigned)url->port, url->socket, CLIENT_REMEMBER_OPTIONS) != NULL;
+                              url->database, (unsigned)url->port, url->socket,
+                              CLIENT_REMEMBER_OPTIONS | (options->writes ? CLIENT_FOUND_ROWS : 0)) != NULL;
 }
 
-static bool log_in(SeamMysql *connection, bool loads, GError **error) {
+static bool log_in(SeamMysql *connection, const SeamMysqlOptions *options, GError **error) {
     SeamMysqlUrl *url = &connection->url;
-    bool logged_in = try_login(connection, loads);
+    bool logged_in = try_login(connection, options);
     unsigned refusal = mysql_errno(connection->handle);
     if (url->tls == SEAM_MYSQL_TLS_ALLOWED && (refusal == ER_ACCESS_DENIED_ERROR || refusal == MYSQL_NEEDS_TLS)) {
         url->tls = SEAM_MYSQL_TLS_PREFERRED;
-        logged_in = try_login(connection, loads);
+        logged_in = try_login(connection, options);
     }
     MYSQL *handle = connection->handle;
     if (!logged_in) {
@@ -216,11 +217,11 @@ SeamMysql *seam_mysql_connect(const char *url, const SeamMysqlOptions *options, 
     g_once(&started, start_library, NULL);
     g_autoptr(SeamMysql) connection = g_new0(SeamMysql, 1);
     connection->socket = -1;
-    if (!seam_mysql_url_parse(url, options->folder, &connection->url, error))
+    if (!seam_mysql_url_parse(url, options->folder, !options->writes, &connection->url, error))
         return NULL;
     connection->stop = options->stop;
     connection->silence_seconds = CONNECT_SECONDS;
-    if (!log_in(connection, options->loads, error) || !set_up_session(connection, options->sql_mode, error)) {
+    if (!log_in(connection, options, error) || !set_up_session(connection, options->sql_mode, error)) {
         g_prefix_error(error, "could not connect to \"%s:%d\": ", connection->url.host, connection->url.port);
         return NULL;
     }

@@ -14,6 +14,7 @@ typedef struct {
     const char *folder;   /* where the URL's relative paths start; may be NULL */
     const char *sql_mode; /* NULL for none; never NO_BACKSLASH_ESCAPES */
     bool loads;           /* allows seam_mysql_load(); the server can never ask for a file */
+    bool writes;          /* the URL needs no database, and an UPDATE counts the rows that it matched */
     int silence_seconds;  /* gives up on a server that is silent for this long; 0 leaves it to TCP keepalives */
     const SeamStop *stop;
 } SeamMysqlOptions;

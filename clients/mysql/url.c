@@ -66,19 +66,21 @@ static bool read_parameters(SeamMysqlUrl *url, const char *query, const char *fo
     return choose_tls(url, g_hash_table_lookup(parameters, "ssl-mode"), error);
 }
 
-bool seam_mysql_url_parse(const char *text, const char *folder, SeamMysqlUrl *url, GError **error) {
+bool seam_mysql_url_parse(const char *text, const char *folder, bool needs_database, SeamMysqlUrl *url,
+                          GError **error) {
     *url = (SeamMysqlUrl){0};
     /* GLib's own message may quote the password. */
     g_autoptr(GUri) uri = g_uri_parse(text, G_URI_FLAGS_HAS_PASSWORD | G_URI_FLAGS_ENCODED_QUERY, NULL);
     if (!uri || !g_uri_get_host(uri) || g_uri_get_fragment(uri))
         return seam_fail(error, SEAM_ERROR_USAGE, form_hint, "the MySQL URL is malformed");
-    if (strlen(g_uri_get_path(uri)) < 2)
+    bool has_database = strlen(g_uri_get_path(uri)) > 1;
+    if (needs_database && !has_database)
         return seam_fail(error, SEAM_ERROR_USAGE, form_hint, "the MySQL URL names no database");
     url->host = g_strdup(*g_uri_get_host(uri) ? g_uri_get_host(uri) : "localhost");
     url->port = g_uri_get_port(uri) > 0 ? g_uri_get_port(uri) : DEFAULT_PORT;
     url->user = g_strdup(g_uri_get_user(uri) ? g_uri_get_user(uri) : g_get_user_name());
     url->password = g_strdup(g_uri_get_password(uri) ? g_uri_get_password(uri) : "");
-    url->database = g_strdup(g_uri_get_path(uri) + 1);
+    url->database = has_database ? g_strdup(g_uri_get_path(uri) + 1) : NULL;
     return read_parameters(url, g_uri_get_query(uri), folder, error);
 }
 

@@ -20,6 +20,6 @@ typedef struct {
 } SeamMysqlUrl;
 
 /* Relative paths start at `folder`, which may be NULL. Errors are of class USAGE. Clear `url` also after a failure. */
-bool seam_mysql_url_parse(const char *text, const char *folder, SeamMysqlUrl *url, GError **error);
+bool seam_mysql_url_parse(const char *text, const char *folder, bool needs_database, SeamMysqlUrl *url, GError **error);
 void seam_mysql_url_clear(SeamMysqlUrl *url);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SeamMysqlUrl, seam_mysql_url_clear)

@@ -3,6 +3,14 @@
 
 #include "apply/sink.h"
 
+/* A column of a table, and where its value is in the rows given. */
+typedef struct {
+    char *name; /* quoted */
+    const SeamColumn *column;
+    int index;
+    bool in_key;
+} SeamSqlField;
+
 /* In templates, {0}, {1}... stand for the arguments named beside each. Names come quoted unless they are called text.
  */
 typedef struct {
@@ -29,25 +37,37 @@ typedef struct {
     const char *assignment;    /* column, expression */
     const char *create_stage;  /* name, columns */
     const char *stage_name;    /* name: how to refer to it */
-    const char *shrink_stage;  /* name: empties it, and gives back the room */
+    const char *shrink_stage;  /* name: empties it, and gives back the room; NULL where it has to be dropped */
     const char *add_key;       /* table, index, columns */
     const char *drop_key;      /* table, index */
-    const char *drop_required; /* table, column: for one that leaves the key; may be NULL */
+    const char *drop_required; /* table, column, type: for one that leaves the key; may be NULL */
     const char
         *adopt_grants;      /* schema, name (text): a query for the statements that a new table there is due; or NULL */
     const char *add_filled; /* table, column, type, literal: adds it with that value in every row */
     const char *retype;     /* table, column, type; NULL where the column has to be replaced */
     /* schema, name, name of its history (text): a query for the statement that drops and the one that makes again each
-     * view that depends on either table, a view before those that depend on it. */
+     * view that depends on either table, a view before those that depend on it. NULL where views block nothing. */
     const char *dependent_views;
-} SeamSqlDialect;
 
-/* A column of a table, and where its value is in the rows given. */
-typedef struct {
-    char *name; /* quoted */
-    const SeamColumn *column;
-    int index;
-} SeamSqlField;
+    /* ---- The rest is NULL where the usual will do. */
+
+    /* Set where DDL commits the open transaction: the size of the first of several statements. See journal.c. */
+    size_t (*statement_size)(const char *statements);
+    bool (*allows_character)(gunichar character, bool is_last);                  /* in a name */
+    bool (*must_unbound)(const SeamTable *definition, const SeamColumn *column); /* a row has no room for its length */
+    /* Set where an index holds only the start of a long value: its list of columns. `*whole` says that none is cut. */
+    char *(*index_columns)(const SeamSqlField *fields, int count, bool *whole);
+    const char *unique_key, *loose_key; /* that list: the clause that declares a key, when whole and when not */
+    const char *(*read_form)(const SeamColumn *column); /* of expression {0}, which a query gives without loss */
+    const char *(*sort_form)(const SeamColumn *column); /* an exact form that sorting looks at all of */
+    const char *table_options;                          /* follow the columns of CREATE TABLE */
+    const char *update_each;                            /* as update_join, but going through m and looking up s */
+    const char *delete_join;                            /* table (as m), other table (as s), condition */
+    const char *drop_stage;                             /* name */
+    const char *drop_index;                             /* table, index */
+    const char *move_table;                             /* table, its new place */
+    const char *tables_from;                            /* schema, the start of a name (text): a query for such names */
+} SeamSqlDialect;
 
 typedef struct {
     const char *table;
@@ -72,6 +92,13 @@ typedef struct {
     bool (*query)(SeamSqlConnection *connection, const char *sql, const SeamSqlField *fields, int count,
                   SeamRowFunc each, void *context, GError **error);
     bool (*load)(SeamSqlConnection *connection, SeamSqlLoad *load, GError **error);
+
+    /* Optional: the dialect of this very server, where that is not the one given to seam_sql_open(). */
+    const SeamSqlDialect *(*dialect)(SeamSqlConnection *connection);
+    /* Where DDL commits. Whether the last statement failed as one does that has been run before. */
+    bool (*was_done)(SeamSqlConnection *connection);
+    /* Where DDL commits. Waits for a lock, or releases it. It lasts while the server is at work for the connection. */
+    bool (*lock)(SeamSqlConnection *connection, const char *name, bool held, GError **error);
 } SeamSqlTransport;
 
 /* The shared layer. A destination's SeamSinkOps is its own `open`, which calls this, and SEAM_SQL_SINK_OPS. */

@@ -14,7 +14,8 @@ bool seam_sql_ensure_schema(SeamSql *sql, const char *schema, GError **error) {
     if (!exists &&
         !seam_sql_any(sql, SQL(sql, sql->dialect->schema_exists, seam_sql_text(sql, schema)), &exists, error))
         return false;
-    return exists || seam_sql_run(sql, SQL(sql, "CREATE SCHEMA IF NOT EXISTS {0}", seam_sql_name(sql, schema)), error);
+    return exists ||
+           seam_sql_prepare(sql, SQL(sql, "CREATE SCHEMA IF NOT EXISTS {0}", seam_sql_name(sql, schema)), error);
 }
 
 static bool catalog_exists(SeamSql *sql, bool *exists, GError **error) {
@@ -27,6 +28,8 @@ static bool ensure_catalog(SeamSql *sql, GError **error) {
         {"names", "place {0} PRIMARY KEY"},
         {"tables", "source {0}, id {1}, layout {2}, PRIMARY KEY (source, id)"},
         {"progress", "source {0}, id {1}, progress {2}, PRIMARY KEY (source, id)"},
+        {"journal",
+         "source {0}, id {1}, step {1}, action {2}, started {1}, failure {2}, PRIMARY KEY (source, id, step)"},
         {"checkpoints",
          "source {0}, lane {1}, format {1}, owner {2}, origin {2}, stream {2}, epoch {1}, stream_offset {1},"
          " PRIMARY KEY (source, lane)"},
@@ -42,10 +45,11 @@ static bool ensure_catalog(SeamSql *sql, GError **error) {
     const char *text = seam_sql_type(sql, seam_sql_plain(SEAM_TYPE_TEXT));
     bool ok = seam_sql_ensure_schema(sql, SEAM_SQL_OWN_SCHEMA, error);
     for (size_t i = 0; ok && i < G_N_ELEMENTS(tables); i++)
-        ok = seam_sql_run(sql,
-                          SQL(sql, "CREATE TABLE IF NOT EXISTS {0} ({1})", seam_sql_own(sql, tables[i][0]),
-                              SQL(sql, tables[i][1], key, number, text)),
-                          error);
+        if (seam_sql_ddl_commits(sql) || !g_str_equal(tables[i][0], "journal"))
+            ok = seam_sql_prepare(sql,
+                                  seam_sql_creating(sql, "IF NOT EXISTS ", seam_sql_own(sql, tables[i][0]),
+                                                    SQL(sql, tables[i][1], key, number, text)),
+                                  error);
     return ok;
 }
 
@@ -133,7 +137,7 @@ static bool read_progress(SeamSql *sql, SeamProgress *progress, GError **error) 
     const char *query =
         SQL(sql, "SELECT id, progress FROM {0} WHERE {1}", seam_sql_own(sql, "progress"), of_source(sql));
     g_autoptr(GPtrArray) tables = lane ? seam_sql_texts(sql, query, 2, error) : NULL;
-    if (!tables || !seam_sql_finish(sql, error))
+    if (!tables || !seam_sql_finish(sql, error) || !seam_sql_journal_resume(sql, error))
         return false;
     sql->epoch = number_at(lane, 0);
     progress->offset = sql->offset = number_at(lane, 1);
@@ -147,6 +151,7 @@ bool seam_sql_claim(SeamSink *sink, SeamLaneId lane, const SeamClaim *previous, 
                     SeamProgress *progress, GError **error) {
     SeamSql *sql = (SeamSql *)sink;
     sql->lane = lane;
+    sql->stream = g_strdup(claim->stream);
     return seam_sql_leave(sql, ensure_catalog(sql, error) && seam_sql_finish(sql, error) &&
                                    take_lane(sql, previous, claim, error) && read_progress(sql, progress, error));
 }

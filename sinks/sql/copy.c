@@ -5,27 +5,51 @@ static void forget_copy(SeamSql *sql, SeamSqlTable *table) {
     seam_sql_target_free(sql, g_steal_pointer(&table->copy));
 }
 
-static bool drop_copy(SeamSql *sql, SeamSqlTable *table, GError **error) {
-    forget_copy(sql, table);
-    const char *name = seam_sql_qualified(sql, SEAM_SQL_OWN_SCHEMA, seam_sql_copy_name(sql, table->definition->id));
-    return seam_sql_run(sql, SQL(sql, "DROP TABLE IF EXISTS {0}", name), error);
+static bool drop_copy(SeamSql *sql, SeamSqlTable *table, const char *name, GError **error) {
+    return seam_sql_alter(sql, table->layout,
+                          SQL(sql, "DROP TABLE IF EXISTS {0}", seam_sql_qualified(sql, SEAM_SQL_OWN_SCHEMA, name)),
+                          error);
 }
 
-bool seam_sql_copy_begin(SeamSink *sink, const SeamTable *definition, G_GNUC_UNUSED const SeamCopy *copy,
-                         GError **error) {
+/* They go after the commit. The new copy's own table may be there from a batch that was undone. */
+static bool drop_other_copies(SeamSql *sql, SeamSqlTable *table, const SeamCopy *copy, GError **error) {
+    int id = table->definition->id;
+    g_autoptr(GPtrArray) names =
+        seam_sql_texts(sql,
+                       SQL(sql, sql->dialect->tables_from, seam_sql_text(sql, SEAM_SQL_OWN_SCHEMA),
+                           seam_sql_text(sql, seam_sql_copy_name(sql, id, NULL))),
+                       1, error);
+    for (guint i = 0; names && i < names->len; i++) {
+        const char *name = names->pdata[i];
+        if (!(g_str_equal(name, seam_sql_copy_name(sql, id, copy))
+                  ? seam_sql_run(sql, SQL(sql, "DELETE FROM {0}", seam_sql_own(sql, name)), error)
+                  : drop_copy(sql, table, name, error)))
+            return false;
+    }
+    return names != NULL;
+}
+
+bool seam_sql_copy_begin(SeamSink *sink, const SeamTable *definition, const SeamCopy *copy, GError **error) {
     SeamSql *sql = (SeamSql *)sink;
-    return seam_sql_leave(sql, drop_copy(sql, seam_sql_table(sql, definition->id), error));
+    SeamSqlTable *table = seam_sql_table(sql, definition->id);
+    forget_copy(sql, table);
+    return seam_sql_leave(sql, seam_sql_ddl_commits(sql)
+                                   ? drop_other_copies(sql, table, copy, error)
+                                   : drop_copy(sql, table, seam_sql_copy_name(sql, definition->id, copy), error));
 }
 
 /* Made with the first rows, not at the begin: a thousand copies may begin in one batch. */
 static bool ensure_copy(SeamSql *sql, SeamSqlTable *table, const SeamCopy *copy, GError **error) {
     if (table->copy)
         return true;
+    if (!seam_sql_expect_current(table, error))
+        return false;
     table->copy = seam_sql_target_new(sql, table, copy);
     g_autoptr(GArray) fields = seam_sql_target_fields(sql, table, table->copy);
-    return seam_sql_run(
-        sql, SQL(sql, "CREATE TABLE IF NOT EXISTS {0} ({1})", table->copy->table, seam_sql_declare(sql, fields)),
-        error);
+    const char *columns = seam_sql_declare(sql, fields);
+    if (seam_sql_ddl_commits(sql) && table->copy->key->len > 0)
+        columns = SQL(sql, "{0}, {1}", columns, seam_sql_key_clause(sql, table->copy->key, false, NULL));
+    return seam_sql_prepare(sql, seam_sql_creating(sql, "IF NOT EXISTS ", table->copy->table, columns), error);
 }
 
 typedef struct {
@@ -88,7 +112,8 @@ bool seam_sql_copy_seal(SeamSink *sink, const SeamTable *definition, const SeamC
     const char *index = table->exists ? seam_sql_spare_name(sql) : table->layout->key_index;
     const char *statement = SQL(sql, sql->dialect->add_key, table->copy->table, seam_sql_name(sql, index),
                                 seam_sql_each(sql, table->copy->key, "{0}", ", "));
-    return seam_sql_leave(sql, definition->key_count == 0 || seam_sql_run(sql, statement, error));
+    return seam_sql_leave(sql, definition->key_count == 0 || seam_sql_ddl_commits(sql) ||
+                                   seam_sql_run(sql, statement, error));
 }
 
 /* ---- Publishing */
@@ -105,13 +130,12 @@ static bool adopt_grants(SeamSql *sql, const SeamSqlLayout *layout, GError **err
     return grants != NULL;
 }
 
-static bool become_mirror(SeamSql *sql, SeamSqlTable *table, GError **error) {
+static bool become_mirror(SeamSql *sql, SeamSqlTable *table, const char *hidden, GError **error) {
     SeamSqlLayout *layout = table->layout;
     forget_copy(sql, table);
     table->exists = true;
     return seam_sql_place(sql, table->definition, "", &layout->schema, &layout->name, error) &&
-           seam_sql_move_table(sql, SEAM_SQL_OWN_SCHEMA, seam_sql_copy_name(sql, table->definition->id), layout->schema,
-                               layout->name, error) &&
+           seam_sql_move_table(sql, layout, SEAM_SQL_OWN_SCHEMA, hidden, layout->name, error) &&
            adopt_grants(sql, layout, error);
 }
 
@@ -192,7 +216,10 @@ static bool append_new_rows(SeamSql *sql, SeamSqlTable *table, const SeamCopy *c
     for (guint i = 0; i < copied->fields->len; i++) {
         const SeamSqlField *field = &g_array_index(copied->fields, SeamSqlField, i);
         if (field->column->required)
-            g_string_append_printf(compared, ", %s", exact(sql, field, ""));
+            g_string_append_printf(compared, ", %s",
+                                   sql->dialect->sort_form
+                                       ? SQL(sql, sql->dialect->sort_form(field->column), field->name)
+                                       : exact(sql, field, ""));
         if (field->index == cursor && field->column->required)
             nearby = field->name;
     }
@@ -236,13 +263,28 @@ static bool bring_in(SeamSql *sql, SeamSqlTable *table, const SeamTransaction *t
                                         : append_new_rows(sql, table, copy, error);
 }
 
+/* Where DDL commits, the key has to change before the batch that brings the copy in. */
+static bool rekey_ahead(SeamSql *sql, const SeamTransaction *transaction, const SeamTable *definition, GError **error) {
+    if (!seam_sql_table(sql, definition->id) && !seam_sql_table_define(sql, transaction, definition, error))
+        return false;
+    SeamSqlTable *table = seam_sql_table(sql, definition->id);
+    return !table->exists || seam_table_same_key(table->layout->table, definition) ||
+           (seam_sql_rekey(sql, table, error) && seam_sql_layout_store(sql, table->layout, error));
+}
+
 bool seam_sql_copy_end(SeamSink *sink, const SeamTransaction *transaction, const SeamTable *definition,
                        const SeamCopy *copy, GError **error) {
     SeamSql *sql = (SeamSql *)sink;
+    if (seam_sql_ddl_commits(sql)) {
+        sink->wants_commit = true; /* which is what publishes the table */
+        if (!seam_sql_reshape(sql, transaction, definition, rekey_ahead, error))
+            return seam_sql_leave(sql, false);
+    }
     SeamSqlTable *table = seam_sql_table(sql, definition->id);
+    const char *hidden = seam_sql_copy_name(sql, definition->id, copy);
     bool ok = seam_sql_flush(sql, table, table->mirror, error) && seam_sql_flush(sql, table, table->copy, error) &&
-              (table->exists ? bring_in(sql, table, transaction, copy, error) && drop_copy(sql, table, error)
-                             : become_mirror(sql, table, error)) &&
+              (table->exists ? bring_in(sql, table, transaction, copy, error) && drop_copy(sql, table, hidden, error)
+                             : become_mirror(sql, table, hidden, error)) &&
               seam_sql_start_history(sql, table, transaction, error) &&
               seam_sql_layout_store(sql, table->layout, error);
     seam_sql_table_reset(sql, table);

@@ -8,6 +8,17 @@ typedef struct {
     const SeamTable *definition;
 } Evolution;
 
+static bool alter(const Evolution *evolution, const char *statements, GError **error) {
+    return seam_sql_alter(evolution->sql, evolution->layout, statements, error);
+}
+
+/* For what a view may stand in the way of. */
+static bool try_to_alter(const Evolution *evolution, const char *statements, bool *succeeded, GError **error) {
+    *succeeded = true;
+    return evolution->sql->dialect->dependent_views ? seam_sql_try(evolution->sql, statements, succeeded, error)
+                                                    : alter(evolution, statements, error);
+}
+
 /* The template for the mirror and again for the history, with the table as {0}. */
 static const char *on_both(const Evolution *evolution, const char *template, const char *first, const char *second,
                            const char *third) {
@@ -39,10 +50,13 @@ static const char *adding(const Evolution *evolution, const SeamColumn *stored, 
 static bool under_views(const Evolution *evolution, const char *statements, bool *succeeded, GError **error) {
     SeamSql *sql = evolution->sql;
     const SeamSqlLayout *layout = evolution->layout;
-    const char *query =
-        SQL(sql, sql->dialect->dependent_views, seam_sql_text(sql, layout->schema), seam_sql_text(sql, layout->name),
-            seam_sql_text(sql, layout->history ? layout->history : ""));
-    g_autoptr(GPtrArray) views = seam_sql_texts(sql, query, 2, error);
+    const char *query = sql->dialect->dependent_views;
+    g_autoptr(GPtrArray) views =
+        query ? seam_sql_texts(sql,
+                               SQL(sql, query, seam_sql_text(sql, layout->schema), seam_sql_text(sql, layout->name),
+                                   seam_sql_text(sql, layout->history ? layout->history : "")),
+                               2, error)
+              : g_ptr_array_new();
     if (!views)
         return false;
     for (guint i = 0; i < views->len; i += 2)
@@ -51,7 +65,7 @@ static bool under_views(const Evolution *evolution, const char *statements, bool
         return seam_sql_try(sql, statements, succeeded, error);
     if (succeeded)
         *succeeded = true;
-    return seam_sql_run(sql, statements, error);
+    return alter(evolution, statements, error);
 }
 
 static bool is_indexed(const SeamSqlLayout *layout, int index) {
@@ -68,11 +82,11 @@ static bool erase(const Evolution *evolution, int index, GError **error) {
         return false;
     if (seam_table_is_key(layout->table, index))
         layout->table->key_count = 0;
-    if (!seam_sql_run(sql,
-                      on_both(evolution, "UPDATE {0} SET {1} = NULL WHERE {1} IS NOT NULL",
-                              seam_sql_name(sql, stored->name), NULL, NULL),
-                      error) ||
-        !seam_sql_try(sql, dropping(evolution, stored->name), &dropped, error))
+    if (!alter(evolution,
+               on_both(evolution, "UPDATE {0} SET {1} = NULL WHERE {1} IS NOT NULL", seam_sql_name(sql, stored->name),
+                       NULL, NULL),
+               error) ||
+        !try_to_alter(evolution, dropping(evolution, stored->name), &dropped, error))
         return false;
     stored->id = 0;
     if (dropped)
@@ -111,6 +125,7 @@ static bool add(const Evolution *evolution, const SeamColumn *column, const char
     } else {
         SeamColumn *stored = seam_sql_layout_add(sql, evolution->layout, evolution->definition, column, name);
         stored->required = false;
+        stored->fill = seam_sql_ddl_commits(sql) ? g_strdup(fill) : NULL;
         statements = adding(evolution, stored, name, fill);
     }
     bool done = false;
@@ -119,7 +134,7 @@ static bool add(const Evolution *evolution, const SeamColumn *column, const char
         if (index < 0 && !under_views(evolution, statements, &done, error))
             return false;
     }
-    return done || seam_sql_run(sql, statements, error);
+    return done || alter(evolution, statements, error);
 }
 
 /* Puts a new column, filled with the old one's values or their hashes, in the old one's place. */
@@ -128,18 +143,20 @@ static bool replace(const Evolution *evolution, int index, const SeamColumn *col
     SeamSqlLayout *layout = evolution->layout;
     SeamColumn *stored = &layout->table->columns[index];
     SeamColumn old = *stored;
+    old.fill = NULL;
     g_autofree char *old_native = old.native = g_strdup(stored->native);
     const char *spare = seam_sql_spare_name(sql);
     bool indexed = is_indexed(layout, index), swapped;
+    if (indexed && !seam_sql_drop_indexes(sql, layout, error))
+        return false;
     seam_sql_layout_retype(sql, stored, evolution->definition, column);
-    if ((indexed && !seam_sql_drop_indexes(sql, layout, error)) ||
-        !seam_sql_run(sql, adding(evolution, stored, spare, NULL), error))
+    if (!alter(evolution, adding(evolution, stored, spare, NULL), error))
         return false;
     const char *name = seam_sql_name(sql, stored->name);
     if (!(column->hashed
               ? seam_sql_rehash(sql, layout, &old, spare, error)
-              : seam_sql_run(sql, on_both(evolution, "UPDATE {0} SET {1} = {2}", seam_sql_name(sql, spare), name, NULL),
-                             error)))
+              : alter(evolution, on_both(evolution, "UPDATE {0} SET {1} = {2}", seam_sql_name(sql, spare), name, NULL),
+                      error)))
         return false;
     const char *taking_its_place = renaming(evolution, spare, stored->name);
     if (!under_views(evolution, SQL(sql, "{0}; {1}", dropping(evolution, stored->name), taking_its_place), &swapped,
@@ -153,7 +170,7 @@ static bool replace(const Evolution *evolution, int index, const SeamColumn *col
                 renaming(evolution, stored->name, aside), taking_its_place);
         old.id = 0;
         seam_sql_layout_add(sql, layout, layout->table, &old, aside);
-        if (!seam_sql_run(sql, statements, error))
+        if (!alter(evolution, statements, error))
             return false;
     }
     return !indexed || seam_sql_create_indexes(sql, layout, error);
@@ -164,9 +181,7 @@ static bool retype(const Evolution *evolution, int index, const SeamColumn *colu
     SeamColumn *stored = &evolution->layout->table->columns[index];
     if (column->hashed && !stored->hashed)
         return replace(evolution, index, column, error);
-    /* The stored column has no native type unless the dialects agree, and must compare like with like. */
-    SeamColumn wanted = *column;
-    wanted.native = g_str_equal(evolution->definition->dialect, sql->dialect->name) ? column->native : NULL;
+    SeamColumn wanted = seam_sql_layout_form(sql, evolution->definition, column);
     if (!seam_column_carries_over(stored, &wanted)) {
         stored->id = -stored->id;
         return true;
@@ -177,10 +192,16 @@ static bool retype(const Evolution *evolution, int index, const SeamColumn *colu
     bool same = g_str_equal(seam_sql_type(sql, stored), type);
     if (!same && !sql->dialect->retype)
         return replace(evolution, index, column, error);
+    /* An index may hold less of a longer value. */
+    bool reindex =
+        !same && sql->dialect->index_columns && wanted.type > SEAM_TYPE_FLOAT64 && is_indexed(evolution->layout, index);
+    if (reindex && !seam_sql_drop_indexes(sql, evolution->layout, error))
+        return false;
     seam_sql_layout_retype(sql, stored, evolution->definition, column);
-    return same || under_views(evolution,
-                               on_both(evolution, sql->dialect->retype, seam_sql_name(sql, stored->name), type, NULL),
-                               NULL, error);
+    return same || (under_views(evolution,
+                                on_both(evolution, sql->dialect->retype, seam_sql_name(sql, stored->name), type, NULL),
+                                NULL, error) &&
+                    (!reindex || seam_sql_create_indexes(sql, evolution->layout, error)));
 }
 
 static bool is_renamed(const Evolution *evolution, const SeamColumn *stored) {
@@ -205,7 +226,7 @@ static bool evolve_columns(const Evolution *evolution, GError **error) {
         if (!is_renamed(evolution, stored))
             continue;
         const char *spare = seam_sql_spare_name(evolution->sql);
-        if (!seam_sql_run(evolution->sql, renaming(evolution, stored->name, spare), error))
+        if (!alter(evolution, renaming(evolution, stored->name, spare), error))
             return false;
         seam_sql_layout_name(stored, spare, spare);
     }
@@ -225,7 +246,7 @@ static bool move(const Evolution *evolution, const char *old_schema, char **name
     g_autofree char *old_name = g_strdup(*name);
     return seam_sql_vacate(sql, old_schema, old_name, error) &&
            seam_sql_place(sql, evolution->definition, suffix, &evolution->layout->schema, name, error) &&
-           seam_sql_move_table(sql, old_schema, old_name, evolution->layout->schema, *name, error);
+           seam_sql_move_table(sql, evolution->layout, old_schema, old_name, *name, error);
 }
 
 static bool evolve_name(const Evolution *evolution, GError **error) {
@@ -242,14 +263,19 @@ bool seam_sql_evolve(SeamSql *sql, SeamSqlTable *table, const SeamTransaction *t
     SeamSqlLayout *layout = table->layout;
     const SeamTable *definition = table->definition;
     Evolution evolution = {sql, layout, definition};
+    if (seam_sql_ddl_commits(sql) && layout->sequence != transaction->sequence) {
+        layout->sequence = transaction->sequence;
+        for (int i = 0; i < layout->table->column_count; i++)
+            g_clear_pointer(&layout->table->columns[i].fill, g_free);
+    }
     if (!evolve_name(&evolution, error) || !evolve_columns(&evolution, error))
         return false;
     if (definition->mode == SEAM_MODE_CDC && !layout->positions) {
         layout->positions = true;
-        if (!seam_sql_run(sql,
-                          SQL(sql, "ALTER TABLE {0} ADD COLUMN _weld_lsn {1}", seam_sql_mirror_name(sql, layout),
-                              seam_sql_type(sql, seam_sql_plain(SEAM_TYPE_TEXT))),
-                          error))
+        if (!alter(&evolution,
+                   SQL(sql, "ALTER TABLE {0} ADD COLUMN _weld_lsn {1}", seam_sql_mirror_name(sql, layout),
+                       seam_sql_type(sql, seam_sql_plain(SEAM_TYPE_TEXT))),
+                   error))
             return false;
     }
     layout->table->version = definition->version;

@@ -3,30 +3,25 @@
 
 #define OWN_COLUMNS "_weld_valid_from, _weld_valid_to, _weld_op, _weld_seq, _weld_lsn, _weld_synced"
 
-static bool create(SeamSql *sql, SeamSqlTable *table, const GArray *fields, GError **error) {
-    SeamSqlLayout *layout = table->layout;
-    return seam_sql_place(sql, table->definition, SEAM_SQL_HISTORY_SUFFIX, &layout->schema, &layout->history, error) &&
-           seam_sql_run(
-               sql,
-               SQL(sql,
-                   "CREATE TABLE {0} ({1}, _weld_valid_from {2}, _weld_valid_to {2}, _weld_op {3}, _weld_seq {4},"
-                   " _weld_lsn {3}, _weld_synced {2})",
-                   seam_sql_history_name(sql, layout), seam_sql_declare(sql, fields),
-                   seam_sql_type(sql, seam_sql_plain(SEAM_TYPE_TIMESTAMPTZ)),
-                   seam_sql_type(sql, seam_sql_plain(SEAM_TYPE_TEXT)),
-                   seam_sql_type(sql, seam_sql_plain(SEAM_TYPE_INT64))),
-               error);
+static const char *creating(SeamSql *sql, const char *history, const GArray *fields) {
+    return seam_sql_creating(
+        sql, "", history,
+        SQL(sql,
+            "{0}, _weld_valid_from {1}, _weld_valid_to {1}, _weld_op {2}, _weld_seq {3},"
+            " _weld_lsn {2}, _weld_synced {1}",
+            seam_sql_declare(sql, fields), seam_sql_type(sql, seam_sql_plain(SEAM_TYPE_TIMESTAMPTZ)),
+            seam_sql_type(sql, seam_sql_plain(SEAM_TYPE_TEXT)), seam_sql_type(sql, seam_sql_plain(SEAM_TYPE_INT64))));
 }
 
 /* A version for each live row m, narrowed by a join and a further condition. */
-static const char *opening(SeamSql *sql, const SeamSqlLayout *layout, const GArray *fields,
+static const char *opening(SeamSql *sql, const SeamSqlLayout *layout, const char *history, const GArray *fields,
                            const SeamTransaction *moment, const char *join, const char *condition) {
     return SQL(sql,
                "INSERT INTO {0} ({2}, " OWN_COLUMNS ") SELECT {3}, {4}, NULL, 'snapshot', {5}, {6}, {7}"
                " FROM {1} AS m {8} WHERE m._weld_deleted_at IS NULL {9}",
-               seam_sql_history_name(sql, layout), seam_sql_mirror_name(sql, layout),
-               seam_sql_each(sql, fields, "{0}", ", "), seam_sql_each(sql, fields, "m.{0}", ", "),
-               seam_sql_time(sql, moment->time), seam_sql_number(sql, moment->sequence), seam_sql_position(sql, moment),
+               history, seam_sql_mirror_name(sql, layout), seam_sql_each(sql, fields, "{0}", ", "),
+               seam_sql_each(sql, fields, "m.{0}", ", "), seam_sql_time(sql, moment->time),
+               seam_sql_number(sql, moment->sequence), seam_sql_position(sql, moment),
                seam_sql_time(sql, g_get_real_time()), join, condition);
 }
 
@@ -47,7 +42,7 @@ static const char *catching_up(SeamSql *sql, const SeamSqlLayout *layout, const 
                seam_sql_any_differs(sql, (SeamSqlField *)fields->data, fields->len), seam_sql_time(sql, moment->time),
                seam_sql_number(sql, moment->sequence), seam_sql_position(sql, moment),
                seam_sql_time(sql, g_get_real_time()),
-               opening(sql, layout, fields, moment,
+               opening(sql, layout, history, fields, moment,
                        SQL(sql, "LEFT JOIN {0} AS s ON {1} AND s._weld_valid_to IS NULL", history, same_key),
                        "AND s._weld_op IS NULL"));
 }
@@ -58,16 +53,24 @@ bool seam_sql_start_history(SeamSql *sql, SeamSqlTable *table, const SeamTransac
         return true;
     g_autoptr(GArray) fields = seam_sql_layout_fields(sql, layout, false);
     bool is_new = !layout->history;
-    if (is_new && !create(sql, table, fields, error))
+    if (is_new &&
+        !seam_sql_place(sql, table->definition, SEAM_SQL_HISTORY_SUFFIX, &layout->schema, &layout->history, error))
+        return false;
+    /* Where a new table shows at once, it is filled out of sight. */
+    const char *hidden = is_new && seam_sql_ddl_commits(sql) ? seam_sql_spare_name(sql) : NULL;
+    const char *history = hidden ? seam_sql_own(sql, hidden) : seam_sql_history_name(sql, layout);
+    if (is_new && !seam_sql_alter(sql, layout, creating(sql, history, fields), error))
         return false;
     layout->history_current = true;
     /* A mirror that is taken over meets its definition outside any transaction. */
     int64_t now = g_get_real_time();
     SeamTransaction moment = transaction->sequence ? *transaction : (SeamTransaction){now, now};
     if (!is_new)
-        return seam_sql_plan(sql, true, error) && seam_sql_run(sql, catching_up(sql, layout, fields, &moment), error);
-    return seam_sql_run(sql, opening(sql, layout, fields, &moment, "", ""), error) &&
-           seam_sql_index_history(sql, layout, error);
+        return seam_sql_plan(sql, true, error) &&
+               seam_sql_alter(sql, layout, catching_up(sql, layout, fields, &moment), error);
+    return seam_sql_alter(sql, layout, opening(sql, layout, history, fields, &moment, "", ""), error) &&
+           seam_sql_index_history(sql, layout, history, error) &&
+           (!hidden || seam_sql_move_table(sql, layout, SEAM_SQL_OWN_SCHEMA, hidden, layout->history, error));
 }
 
 /* A transaction that was written in parts still gives a key one version: the later part replaces the earlier one's,
@@ -75,12 +78,19 @@ bool seam_sql_start_history(SeamSql *sql, SeamSqlTable *table, const SeamTransac
 static const char *rejoining(SeamSql *sql, const SeamSqlTarget *target, const char *split) {
     const char *key = seam_sql_each(sql, target->key, "{0}", ", ");
     const char *same_key = seam_sql_each(sql, target->key, "h.{0} = s.{0}", " AND ");
+    const char *removing =
+        sql->dialect->delete_join
+            ? SQL(sql, sql->dialect->delete_join, target->history, target->stage,
+                  SQL(sql, "s._seam_sequence = {0} AND m._weld_seq = {0} AND {1}", split,
+                      seam_sql_same_key(sql, target)))
+            : SQL(sql,
+                  "DELETE FROM {0} WHERE _weld_seq = {2} AND ({3}) IN (SELECT {3} FROM {1} WHERE _seam_sequence = {2})",
+                  target->history, target->stage, split, key);
     return SQL(sql,
-               "DELETE FROM {0} WHERE _weld_seq = {2} AND ({3}) IN (SELECT {3} FROM {1} WHERE _seam_sequence = {2});"
-               "UPDATE {1} AS s SET _seam_op = CASE WHEN (SELECT _weld_op FROM {0} AS h WHERE {4}"
+               "{3}; UPDATE {1} AS s SET _seam_op = CASE WHEN (SELECT _weld_op FROM {0} AS h WHERE {4}"
                " ORDER BY _weld_seq DESC LIMIT 1) <> 'delete' THEN 2 ELSE 1 END"
                " WHERE _seam_sequence = {2} AND _seam_op IN (1, 2);",
-               target->history, target->stage, split, key, same_key);
+               target->history, target->stage, split, removing, same_key);
 }
 
 const char *seam_sql_history_statements(SeamSql *sql, const SeamSqlTarget *target, int64_t split, bool key_only,

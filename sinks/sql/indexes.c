@@ -1,58 +1,80 @@
 /* The indexes that seam keeps on a mirror and its history. */
 #include "sinks/sql/sql.h"
 
-static const char *key_columns(SeamSql *sql, const SeamSqlLayout *layout) {
-    g_autoptr(GArray) key = seam_sql_layout_fields(sql, layout, true);
-    return seam_sql_each(sql, key, "{0}", ", ");
-}
-
 static const char *history_index(SeamSql *sql, const SeamSqlLayout *layout) {
     return SQL(sql, "{0}_history", layout->key_index);
 }
 
-static bool create_index(SeamSql *sql, const char *table, const char *name, const char *columns, GError **error) {
-    return seam_sql_run(sql, SQL(sql, "CREATE INDEX {0} ON {1} ({2})", seam_sql_name(sql, name), table, columns),
-                        error);
+static const char *index_columns(SeamSql *sql, const GArray *fields, bool *whole) {
+    *whole = true;
+    return sql->dialect->index_columns
+               ? seam_sql_keep(sql, sql->dialect->index_columns((SeamSqlField *)fields->data, (int)fields->len, whole))
+               : seam_sql_each(sql, fields, "{0}", ", ");
 }
 
-bool seam_sql_index_history(SeamSql *sql, const SeamSqlLayout *layout, GError **error) {
-    return !layout->history || layout->table->key_count == 0 ||
-           create_index(sql, seam_sql_history_name(sql, layout), history_index(sql, layout),
-                        SQL(sql, "{0}, _weld_valid_to", key_columns(sql, layout)), error);
+const char *seam_sql_key_clause(SeamSql *sql, const GArray *key, bool loose, bool *unique) {
+    bool whole;
+    const char *columns = index_columns(sql, key, &whole);
+    const char *clause = whole && !loose ? sql->dialect->unique_key : sql->dialect->loose_key;
+    if (unique)
+        *unique = whole;
+    return clause ? SQL(sql, clause, columns) : columns;
+}
+
+static const char *indexing(SeamSql *sql, const char *table, const char *name, const GArray *fields, const char *more) {
+    bool whole;
+    return SQL(sql, "CREATE INDEX {0} ON {1} ({2}{3})", seam_sql_name(sql, name), table,
+               index_columns(sql, fields, &whole), more);
+}
+
+bool seam_sql_index_history(SeamSql *sql, const SeamSqlLayout *layout, const char *history, GError **error) {
+    g_autoptr(GArray) key = seam_sql_layout_fields(sql, layout, true);
+    return !history || key->len == 0 ||
+           seam_sql_alter(sql, layout, indexing(sql, history, history_index(sql, layout), key, ", _weld_valid_to"),
+                          error);
 }
 
 bool seam_sql_create_indexes(SeamSql *sql, const SeamSqlLayout *layout, GError **error) {
-    return layout->table->key_count == 0 ||
-           (seam_sql_run(sql,
-                         SQL(sql, sql->dialect->add_key, seam_sql_mirror_name(sql, layout),
-                             seam_sql_name(sql, layout->key_index), key_columns(sql, layout)),
-                         error) &&
-            seam_sql_index_history(sql, layout, error));
+    g_autoptr(GArray) key = seam_sql_layout_fields(sql, layout, true);
+    return key->len == 0 ||
+           (seam_sql_alter(sql, layout,
+                           SQL(sql, sql->dialect->add_key, seam_sql_mirror_name(sql, layout),
+                               seam_sql_name(sql, layout->key_index), seam_sql_key_clause(sql, key, false, NULL)),
+                           error) &&
+            seam_sql_index_history(sql, layout, seam_sql_history_name(sql, layout), error));
 }
 
-static bool drop_index(SeamSql *sql, const SeamSqlLayout *layout, const char *name, GError **error) {
-    return seam_sql_run(sql, SQL(sql, "DROP INDEX IF EXISTS {0}", seam_sql_qualified(sql, layout->schema, name)),
-                        error);
+static bool drop_index(SeamSql *sql, const SeamSqlLayout *layout, const char *table, const char *name, GError **error) {
+    return !table ||
+           seam_sql_alter(sql, layout,
+                          sql->dialect->drop_index
+                              ? SQL(sql, sql->dialect->drop_index, table, seam_sql_name(sql, name))
+                              : SQL(sql, "DROP INDEX IF EXISTS {0}", seam_sql_qualified(sql, layout->schema, name)),
+                          error);
 }
 
 /* The further ones come back by themselves, when they are next needed. */
 bool seam_sql_drop_indexes(SeamSql *sql, const SeamSqlLayout *layout, GError **error) {
+    const char *mirror = seam_sql_mirror_name(sql, layout);
     const char *name;
     json_t *columns;
     json_object_foreach (layout->indexes, name, columns) {
-        if (!drop_index(sql, layout, name, error))
+        if (!drop_index(sql, layout, mirror, name, error))
             return false;
     }
     json_object_clear(layout->indexes);
-    const char *mirror = seam_sql_mirror_name(sql, layout);
-    if (!drop_index(sql, layout, history_index(sql, layout), error) ||
-        !seam_sql_run(sql, SQL(sql, sql->dialect->drop_key, mirror, seam_sql_name(sql, layout->key_index)), error))
+    if (!drop_index(sql, layout, seam_sql_history_name(sql, layout), history_index(sql, layout), error) ||
+        !seam_sql_alter(sql, layout, SQL(sql, sql->dialect->drop_key, mirror, seam_sql_name(sql, layout->key_index)),
+                        error))
         return false;
     g_autoptr(GArray) key = seam_sql_layout_fields(sql, layout, true);
-    for (guint i = 0; i < key->len && sql->dialect->drop_required; i++)
-        if (!seam_sql_run(sql, SQL(sql, sql->dialect->drop_required, mirror, g_array_index(key, SeamSqlField, i).name),
-                          error))
+    for (guint i = 0; i < key->len && sql->dialect->drop_required; i++) {
+        const SeamSqlField *field = &g_array_index(key, SeamSqlField, i);
+        if (!seam_sql_alter(
+                sql, layout,
+                SQL(sql, sql->dialect->drop_required, mirror, field->name, seam_sql_type(sql, field->column)), error))
             return false;
+    }
     return true;
 }
 
@@ -79,7 +101,7 @@ bool seam_sql_ensure_index(SeamSql *sql, SeamSqlTable *table, const int *columns
         return true;
     name = seam_sql_spare_name(sql);
     json_object_set(layout->indexes, name, ids);
-    return create_index(sql, seam_sql_mirror_name(sql, layout), name, seam_sql_each(sql, fields, "{0}", ", "), error) &&
+    return seam_sql_alter(sql, layout, indexing(sql, seam_sql_mirror_name(sql, layout), name, fields, ""), error) &&
            seam_sql_layout_store(sql, layout, error);
 }
 
@@ -95,11 +117,12 @@ bool seam_sql_rekey(SeamSql *sql, SeamSqlTable *table, GError **error) {
                            seam_table_find_id(layout->table, definition->columns[definition->key[i]].id));
     layout->history_current = false;
     g_autoptr(GArray) key = seam_sql_layout_fields(sql, layout, true);
-    const char *columns = key_columns(sql, layout);
+    const char *columns = seam_sql_each(sql, key, "{0}", ", ");
     const char *statement =
         SQL(sql,
             "DELETE FROM {0} WHERE {1}; DELETE FROM {0} WHERE ({2}) IN"
             " (SELECT {2} FROM (SELECT {2} FROM {0} GROUP BY {2} HAVING count(*) > 1) AS repeated)",
             seam_sql_mirror_name(sql, layout), seam_sql_each(sql, key, "{0} IS NULL", " OR "), columns);
-    return (key->len == 0 || seam_sql_run(sql, statement, error)) && seam_sql_create_indexes(sql, layout, error);
+    return (key->len == 0 || seam_sql_alter(sql, layout, statement, error)) &&
+           seam_sql_create_indexes(sql, layout, error);
 }

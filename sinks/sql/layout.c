@@ -21,13 +21,25 @@ void seam_sql_layout_name(SeamColumn *stored, const char *name, const char *sour
         g_clear_pointer(&stored->notes, json_decref);
 }
 
+SeamColumn seam_sql_layout_form(SeamSql *sql, const SeamTable *definition, const SeamColumn *column) {
+    SeamColumn form = *column;
+    if (!g_str_equal(definition->dialect, sql->dialect->name))
+        form.native = NULL;
+    if (sql->dialect->must_unbound && sql->dialect->must_unbound(definition, column))
+        form.precision = 0;
+    return form;
+}
+
 void seam_sql_layout_retype(SeamSql *sql, SeamColumn *stored, const SeamTable *definition, const SeamColumn *column) {
-    stored->type = column->type;
-    stored->precision = column->precision;
-    stored->scale = column->scale;
-    stored->hashed = column->hashed;
+    SeamColumn form = seam_sql_layout_form(sql, definition, column);
+    if (form.hashed)
+        g_clear_pointer(&stored->fill, g_free);
+    stored->type = form.type;
+    stored->precision = form.precision;
+    stored->scale = form.scale;
+    stored->hashed = form.hashed;
     g_free(stored->native);
-    stored->native = g_str_equal(definition->dialect, sql->dialect->name) ? g_strdup(column->native) : NULL;
+    stored->native = g_strdup(form.native);
 }
 
 SeamColumn *seam_sql_layout_add(SeamSql *sql, SeamSqlLayout *layout, const SeamTable *definition,
@@ -78,6 +90,8 @@ bool seam_sql_layout_store(SeamSql *sql, const SeamSqlLayout *layout, GError **e
         "{s:s, s:s, s:s*, s:b, s:b, s:s, s:O, s:o}", "schema", layout->schema, "name", layout->name, "history",
         layout->history, "history_current", layout->history_current, "positions", layout->positions, "key_index",
         layout->key_index, "indexes", layout->indexes, "table", seam_table_to_json(layout->table));
+    if (layout->sequence)
+        json_object_set_new(json, "sequence", json_integer(layout->sequence));
     return seam_sql_run(sql,
                         SQL(sql, "DELETE FROM {0}; INSERT INTO {1} VALUES ({2}, {3}, {4})",
                             of_table(sql, "=", layout->table->id), seam_sql_own(sql, "tables"),
@@ -99,6 +113,7 @@ static SeamSqlLayout *parse(const char *text, GError **error) {
                               .history_current = seam_json_flag(json, "history_current"),
                               .positions = seam_json_flag(json, "positions"),
                               .key_index = g_strdup(seam_json_string(json, "key_index")),
+                              .sequence = seam_json_integer(json, "sequence"),
                               .indexes = json_incref(json_object_get(json, "indexes"))};
     return layout;
 }

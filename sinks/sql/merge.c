@@ -32,7 +32,8 @@ static const char *filling_gaps(SeamSql *sql, const SeamSqlTarget *target, const
     }
     add_assignment(sql, list, "_seam_gaps", "NULL");
     return SQL(sql, "{0};",
-               SQL(sql, sql->dialect->update_join, target->stage, list->str, target->table,
+               SQL(sql, sql->dialect->update_each ? sql->dialect->update_each : sql->dialect->update_join,
+                   target->stage, list->str, target->table,
                    seam_sql_each(sql, target->key, "s.{0} = m._seam_from_{1}", " AND ")));
 }
 
@@ -51,19 +52,12 @@ static const char *marking_deleted(SeamSql *sql, const SeamSqlTarget *target, co
     return SQL(sql, "{0};", updating(sql, target, list, now, "s._seam_op = 4 AND m._weld_deleted_at IS NULL"));
 }
 
-static bool is_key(const SeamSqlTarget *target, const SeamSqlField *field) {
-    for (guint i = 0; i < target->key->len; i++)
-        if (g_array_index(target->key, SeamSqlField, i).index == field->index)
-            return true;
-    return false;
-}
-
 static const char *overwriting(SeamSql *sql, const SeamSqlTarget *target, const SeamStaged *staged, const char *now) {
     g_autoptr(GString) list = g_string_new(NULL);
     for (guint i = 0; i < target->fields->len; i++) {
         const SeamSqlField *field = &g_array_index(target->fields, SeamSqlField, i);
         /* A key that matches may still be spelled differently. */
-        if (is_key(target, field) && g_str_equal(sql->dialect->exact_form(field->column), "{0}"))
+        if (field->in_key && g_str_equal(sql->dialect->exact_form(field->column), "{0}"))
             continue;
         bool gaps = staged->gaps && seam_fold_column_has_gaps(staged->gaps, field->index);
         add_assignment(sql, list, field->name,
@@ -90,7 +84,9 @@ static const char *emptying(SeamSql *sql, SeamSqlTarget *target, int64_t rows) {
     if (target->staged_rows < ROWS_BEFORE_SHRINKING)
         return SQL(sql, "DELETE FROM {0}", target->stage);
     target->staged_rows = 0;
-    return SQL(sql, sql->dialect->shrink_stage, target->stage);
+    if (sql->dialect->shrink_stage)
+        return SQL(sql, sql->dialect->shrink_stage, target->stage);
+    return seam_sql_dropping_stage(sql, seam_sql_keep(sql, g_steal_pointer(&target->stage)));
 }
 
 bool seam_sql_merge(SeamSql *sql, SeamSqlTable *table, SeamSqlTarget *target, const SeamStaged *staged,
@@ -108,10 +104,8 @@ bool seam_sql_merge(SeamSql *sql, SeamSqlTable *table, SeamSqlTarget *target, co
     int64_t matched = 0;
     if (!seam_sql_plan(sql, false, error) || !seam_sql_count(sql, statements, &matched, error))
         return false;
-    bool some_are_new = staged->merges > 0 && matched < staged->merges;
-    return seam_sql_run(
-        sql, SQL(sql, "{0}{1}", some_are_new ? inserting(sql, target, now) : "", emptying(sql, target, staged->rows)),
-        error);
+    const char *adding = staged->merges > 0 && matched < staged->merges ? inserting(sql, target, now) : "";
+    return seam_sql_run(sql, SQL(sql, "{0}{1}", adding, emptying(sql, target, staged->rows)), error);
 }
 
 bool seam_sql_delete_where(SeamSql *sql, SeamSqlTable *table, SeamSqlTarget *target, const SeamTransaction *transaction,

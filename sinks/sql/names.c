@@ -5,10 +5,22 @@
 
 enum { SUFFIX_LENGTH = 9 };
 
-char *seam_sql_fit(const SeamSqlDialect *dialect, const char *wanted, const char *identity, int attempt) {
-    size_t length = strlen(wanted);
-    if (attempt == 0 && length <= (size_t)dialect->longest_name)
+static char *allowed(const SeamSqlDialect *dialect, const char *wanted) {
+    if (!dialect->allows_character || !g_utf8_validate(wanted, -1, NULL))
         return g_strdup(wanted);
+    GString *name = g_string_new(NULL);
+    for (const char *at = wanted; *at; at = g_utf8_next_char(at)) {
+        gunichar character = g_utf8_get_char(at);
+        g_string_append_unichar(name, dialect->allows_character(character, !*g_utf8_next_char(at)) ? character : '_');
+    }
+    return g_string_free(name, false);
+}
+
+char *seam_sql_fit(const SeamSqlDialect *dialect, const char *spelling, const char *identity, int attempt) {
+    g_autofree char *wanted = allowed(dialect, spelling);
+    size_t length = strlen(wanted);
+    if (attempt == 0 && length <= (size_t)dialect->longest_name && g_str_equal(wanted, spelling))
+        return g_steal_pointer(&wanted);
     const char *end;
     g_utf8_validate(wanted, (gssize)MIN(length, (size_t)dialect->longest_name - SUFFIX_LENGTH), &end);
     return g_strdup_printf("%.*s_%08x", (int)(end - wanted), wanted,
@@ -111,9 +123,15 @@ bool seam_sql_vacate(SeamSql *sql, const char *schema, const char *name, GError 
         error);
 }
 
-/* By way of a spare name, which is free in both schemas. */
-bool seam_sql_move_table(SeamSql *sql, const char *from_schema, const char *from, const char *schema, const char *name,
-                         GError **error) {
+bool seam_sql_move_table(SeamSql *sql, const SeamSqlLayout *layout, const char *from_schema, const char *from,
+                         const char *name, GError **error) {
+    const char *schema = layout->schema;
+    if (sql->dialect->move_table)
+        return seam_sql_alter(sql, layout,
+                              SQL(sql, sql->dialect->move_table, seam_sql_qualified(sql, from_schema, from),
+                                  seam_sql_qualified(sql, schema, name)),
+                              error);
+    /* By way of a spare name, which is free in both schemas. */
     const char *spare = seam_sql_spare_name(sql);
     const char *renaming = "ALTER TABLE {0} RENAME TO {1}";
     if (!seam_sql_run(sql, SQL(sql, renaming, seam_sql_qualified(sql, from_schema, from), seam_sql_name(sql, spare)),

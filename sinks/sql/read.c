@@ -44,9 +44,21 @@ static const char *matching(SeamSql *sql, const SeamSqlTarget *target, const Sea
     return condition->len ? seam_sql_keep(sql, g_strdup(condition->str)) : "1 = 1";
 }
 
+static const char *selection(SeamSql *sql, const GArray *fields) {
+    g_autoptr(GString) list = g_string_new(NULL);
+    for (guint i = 0; i < fields->len; i++) {
+        const SeamSqlField *field = &g_array_index(fields, SeamSqlField, i);
+        const char *form = sql->dialect->read_form ? sql->dialect->read_form(field->column) : "{0}";
+        g_string_append_printf(list, "%s%s", i ? ", " : "", SQL(sql, form, field->name));
+    }
+    return seam_sql_keep(sql, g_strdup(list->str));
+}
+
 static bool read_rows(SeamSql *sql, const SeamLookup *lookup, SeamRowFunc each, void *context, GError **error) {
     SeamSqlTable *table = seam_sql_table_to_read(sql, lookup->table, error);
     if (!table)
+        return false;
+    if (!seam_sql_expect_current(table, error))
         return false;
     bool versions = lookup->target == SEAM_TARGET_HISTORY;
     if (lookup->target != SEAM_TARGET_COPY && (!table->exists || (versions && !table->layout->history)))
@@ -67,7 +79,7 @@ static bool read_rows(SeamSql *sql, const SeamLookup *lookup, SeamRowFunc each, 
         seam_sql_fields_add(sql, fields, "_weld_op", seam_sql_plain(SEAM_TYPE_TEXT), own + SEAM_HISTORY_OP);
         seam_sql_fields_add(sql, fields, "_weld_lsn", seam_sql_plain(SEAM_TYPE_TEXT), own + SEAM_HISTORY_POSITION);
     }
-    const char *query = SQL(sql, "SELECT {0} FROM {1} WHERE {2} {3}{4}", seam_sql_each(sql, fields, "{0}", ", "),
+    const char *query = SQL(sql, "SELECT {0} FROM {1} WHERE {2} {3}{4}", selection(sql, fields),
                             versions ? seam_sql_history_name(sql, table->layout) : target->table,
                             matching(sql, target, lookup, 0, lookup->tuple_count),
                             versions ? "ORDER BY _weld_seq" : "AND _weld_deleted_at IS NULL",

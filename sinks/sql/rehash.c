@@ -64,8 +64,8 @@ static bool rehash_table(SeamSql *sql, const char *table, const SeamColumn *stor
 
     const char *exact = dialect->exact_form(stored);
     const char *column = SQL(sql, "m.{0}", seam_sql_name(sql, stored->name));
-    const char *query =
-        SQL(sql, "SELECT DISTINCT {0} FROM {1} AS m WHERE {2} IS NOT NULL", SQL(sql, exact, column), table, column);
+    const char *query = SQL(sql, "SELECT DISTINCT {0} FROM {1} AS m WHERE {2} IS NOT NULL",
+                            SQL(sql, dialect->read_form ? dialect->read_form(stored) : exact, column), table, column);
     if (!sql->transport->query(sql->connection, query, (SeamSqlField *)fields->data, 1, spool_value, &rehashing, error))
         return false;
     if (fseek(spool, 0, SEEK_SET) != 0)
@@ -74,21 +74,44 @@ static bool rehash_table(SeamSql *sql, const char *table, const SeamColumn *stor
     const char *name = seam_sql_name(sql, seam_sql_spare_name(sql));
     const char *pairs = SQL(sql, dialect->stage_name, name);
     const char *same = SQL(sql, "{0} = {1}", SQL(sql, exact, column), SQL(sql, exact, "s.clear"));
-    return seam_sql_run(sql, SQL(sql, dialect->create_stage, name, seam_sql_declare(sql, fields)), error) &&
+    const char *columns = seam_sql_declare(sql, fields);
+    if (dialect->loose_key) {
+        g_autoptr(GArray) key = g_array_set_size(seam_sql_fields_copy(fields), 1);
+        columns = SQL(sql, "{0}, {1}", columns, seam_sql_key_clause(sql, key, true, NULL));
+    }
+    return seam_sql_run(sql, SQL(sql, dialect->create_stage, name, columns), error) &&
            seam_sql_load(sql, &(SeamSqlLoad){pairs, (SeamSqlField *)fields->data, 2, next_pair, &rehashing}, error) &&
            seam_sql_plan(sql, true, error) &&
            seam_sql_run(sql,
-                        SQL(sql, dialect->update_join, table,
+                        SQL(sql, dialect->update_each ? dialect->update_each : dialect->update_join, table,
                             seam_sql_assign(sql, seam_sql_name(sql, into), "s.hashed"), pairs, same),
                         error) &&
-           seam_sql_run(sql, SQL(sql, "DROP TABLE {0}", pairs), error);
+           seam_sql_run(sql, seam_sql_dropping_stage(sql, pairs), error);
+}
+
+bool seam_sql_rehash_step(SeamSql *sql, const json_t *step, GError **error) {
+    g_autoptr(SeamTable) holder = seam_table_from_json(json_object_get(step, "column"), error);
+    if (!holder || !seam_sql_expect_hash_key(sql, holder->columns, error))
+        return false;
+    const char *history = seam_json_string(step, "history"), *into = seam_json_string(step, "into");
+    return rehash_table(sql, seam_json_string(step, "mirror"), holder->columns, into, error) &&
+           (!history || rehash_table(sql, history, holder->columns, into, error));
+}
+
+bool seam_sql_expect_hash_key(const SeamSql *sql, const SeamColumn *column, GError **error) {
+    return sql->setup->hash_key || seam_fail(error, SEAM_ERROR_PERMANENT, "Set hash_key as it is where seam captures.",
+                                             "column \"%s\" has become hashed, but there is no hash_key", column->name);
 }
 
 bool seam_sql_rehash(SeamSql *sql, const SeamSqlLayout *layout, const SeamColumn *stored, const char *into,
                      GError **error) {
-    if (!sql->setup->hash_key)
-        return seam_fail(error, SEAM_ERROR_PERMANENT, "Set hash_key as it is where seam captures.",
-                         "column \"%s\" has become hashed, but there is no hash_key", stored->name);
-    return rehash_table(sql, seam_sql_mirror_name(sql, layout), stored, into, error) &&
-           (!layout->history || rehash_table(sql, seam_sql_history_name(sql, layout), stored, into, error));
+    g_autoptr(SeamTable) holder = seam_table_new(layout->table->dialect, layout->schema, layout->name);
+    seam_table_add_copy(holder, stored);
+    g_autoptr(json_t) step =
+        json_pack("{s:s, s:s*, s:s, s:o}", "mirror", seam_sql_mirror_name(sql, layout), "history",
+                  seam_sql_history_name(sql, layout), "into", into, "column", seam_table_to_json(holder));
+    if (!seam_sql_ddl_commits(sql))
+        return seam_sql_rehash_step(sql, step, error);
+    seam_sql_journal_add(sql, layout, g_steal_pointer(&step));
+    return seam_sql_expect_hash_key(sql, stored, error);
 }

@@ -13,10 +13,11 @@ SeamSink *seam_sql_open(const SeamSinkOps *ops, const SeamSqlDialect *dialect, c
         return NULL;
     SeamSql *sql = g_new(SeamSql, 1);
     *sql = (SeamSql){.base.ops = ops,
-                     .dialect = dialect,
+                     .dialect = transport->dialect ? transport->dialect(connection) : dialect,
                      .transport = transport,
                      .setup = setup,
                      .connection = connection,
+                     .journal = json_array(),
                      .plans_scans = true,
                      .tables = g_hash_table_new(NULL, NULL),
                      .scratch = g_ptr_array_new_with_free_func(g_free),
@@ -37,6 +38,7 @@ static gboolean table_free(G_GNUC_UNUSED void *id, void *data, void *sql) {
     SeamSqlTable *table = data;
     seam_sql_table_reset(sql, table);
     seam_table_unref(table->definition);
+    g_clear_pointer(&table->outdated, seam_table_unref);
     g_clear_pointer(&table->layout, seam_sql_layout_free);
     g_free(table);
     return true;
@@ -52,6 +54,10 @@ void seam_sql_forget(SeamSink *sink, int id) {
 void seam_sql_close(SeamSink *sink) {
     SeamSql *sql = (SeamSql *)sink;
     sql->transport->close(sql->connection);
+    g_clear_pointer(&sql->aside, sql->transport->close);
+    json_decref(sql->journal);
+    g_free(sql->stream);
+    seam_arena_clear(&sql->arena);
     g_hash_table_foreach_remove(sql->tables, table_free, sql);
     g_hash_table_unref(sql->tables);
     g_clear_pointer(&sql->orphans, g_hash_table_unref);
@@ -107,17 +113,20 @@ static bool notice_losses(SeamSql *sql, SeamSqlTable *table, GError **error) {
     return table->exists || seam_sql_layout_remove(sql, layout, error);
 }
 
-static bool define(SeamSql *sql, const SeamTransaction *transaction, const SeamTable *definition, GError **error) {
+bool seam_sql_table_define(SeamSql *sql, const SeamTransaction *transaction, const SeamTable *definition,
+                           GError **error) {
     SeamSqlTable *table = seam_sql_table(sql, definition->id);
     if (table) {
         if (!seam_sql_flush(sql, table, table->mirror, error))
             return false;
         seam_sql_table_reset(sql, table);
         seam_table_unref(table->definition);
+        g_clear_pointer(&table->outdated, seam_table_unref);
         table->definition = seam_table_ref(definition);
     } else {
         table = add_table(sql, definition);
-        if (!seam_sql_layout_find(sql, definition, &table->layout, error) ||
+        if (!seam_sql_journal_check(sql, definition->id, error) ||
+            !seam_sql_layout_find(sql, definition, &table->layout, error) ||
             (table->layout && !notice_losses(sql, table, error)))
             return false;
     }
@@ -126,16 +135,18 @@ static bool define(SeamSql *sql, const SeamTransaction *transaction, const SeamT
         table->layout = seam_sql_layout_new(sql, definition);
         return true;
     }
-    return table->layout->table->version == definition->version || seam_sql_evolve(sql, table, transaction, error);
+    return table->layout->table->version == definition->version || seam_sql_stand_in(sql, table, transaction) ||
+           seam_sql_evolve(sql, table, transaction, error);
 }
 
 bool seam_sql_define(SeamSink *sink, const SeamTransaction *transaction, const SeamTable *definition,
                      SeamStanding *standing, GError **error) {
     SeamSql *sql = (SeamSql *)sink;
-    bool ok = define(sql, transaction, definition, error);
+    bool ok = seam_sql_reshape(sql, transaction, definition, seam_sql_table_define, error);
     const SeamSqlTable *table = seam_sql_table(sql, definition->id);
     if (ok && table->exists)
-        *standing = seam_table_same_key(table->layout->table, definition) ? SEAM_MIRROR_READY : SEAM_MIRROR_OTHER_KEY;
+        *standing =
+            seam_table_same_key(table->layout->table, table->definition) ? SEAM_MIRROR_READY : SEAM_MIRROR_OTHER_KEY;
     else
         *standing = SEAM_MIRROR_MISSING;
     return seam_sql_leave(sql, ok);
@@ -162,7 +173,10 @@ bool seam_sql_change(SeamSink *sink, SeamTarget which, const SeamTransaction *tr
         sql->folded_bytes -= seam_fold_bytes(target->fold);
     else
         target->fold = seam_fold_new(table->definition, target->history != NULL, sql->dialect->keys_by_value);
-    seam_fold_add(target->fold, transaction, change);
+    if (G_LIKELY(!table->outdated))
+        seam_fold_add(target->fold, transaction, change);
+    else if (!seam_sql_fold_outdated(sql, table, target->fold, transaction, change, error))
+        return false;
     sql->folded_bytes += seam_fold_bytes(target->fold);
     return sql->folded_bytes < sql->setup->memory || flush_all(sql, error);
 }
@@ -180,9 +194,9 @@ bool seam_sql_commit(SeamSink *sink, const SeamProgress *progress, GError **erro
     SeamSql *sql = (SeamSql *)sink;
     bool ok = flush_all(sql, error);
     for (guint i = 0; ok && i < sql->stale_stages->len; i++)
-        ok = seam_sql_run(sql, SQL(sql, "DROP TABLE {0}", sql->stale_stages->pdata[i]), error);
+        ok = seam_sql_run(sql, seam_sql_dropping_stage(sql, sql->stale_stages->pdata[i]), error);
     g_ptr_array_set_size(sql->stale_stages, 0);
-    return seam_sql_leave(sql, ok && seam_sql_store_progress(sql, progress, error) && seam_sql_finish(sql, error));
+    return seam_sql_leave(sql, ok && seam_sql_conclude(sql, progress, error));
 }
 
 int64_t seam_sql_altered_values(SeamSink *sink, int id) {

@@ -19,6 +19,8 @@ typedef struct {
     bool positions;       /* the mirror has _weld_lsn */
     char *key_index;
     json_t *indexes; /* an object from the name of each further index to its columns' ids */
+    /* Where DDL commits: the transaction that it last evolved for. The columns which that added keep their `fill`. */
+    int64_t sequence;
 } SeamSqlLayout;
 
 /* Where folded changes go: a mirror with its history, or a copy. */
@@ -29,6 +31,7 @@ typedef struct {
     GArray *key;     /* those of them in the key */
     GArray *dropped; /* its other columns, which every write sets to NULL */
     bool is_copy, positions;
+    bool unique; /* the table refuses a key that it has */
     SeamFold *fold;
     char *stage;
     int64_t staged_rows; /* since the stage last gave back its room */
@@ -37,6 +40,7 @@ typedef struct {
 
 typedef struct {
     SeamTable *definition;
+    SeamTable *outdated;   /* what the engine gave, if the layout is ahead of that and `definition` stands in for it */
     SeamSqlLayout *layout; /* for a table without a mirror, what it will be */
     bool exists;
     SeamSqlTarget *mirror, *copy; /* made on demand */
@@ -50,6 +54,10 @@ typedef struct {
     const SeamSqlTransport *transport;
     const SeamSinkSetup *setup;
     SeamSqlConnection *connection;
+    SeamSqlConnection *aside; /* for DDL beside the batch; opened on demand */
+    json_t *journal;          /* [table id, step] for each step that waits for the commit */
+    char *stream;             /* the one claimed for */
+    SeamArena arena;          /* for one outdated change */
     SeamLaneId lane;
     int64_t epoch, offset;
     bool in_transaction, plans_scans;
@@ -91,6 +99,8 @@ const char *seam_sql_type(SeamSql *sql, const SeamColumn *column);
 const char *seam_sql_each(SeamSql *sql, const GArray *fields, const char *template, const char *separator);
 /* "name type, ..." */
 const char *seam_sql_declare(SeamSql *sql, const GArray *fields);
+/* The whole statement; `how` is "" or "IF NOT EXISTS ". */
+const char *seam_sql_creating(SeamSql *sql, const char *how, const char *table, const char *columns);
 /* Columns of the types that the layer itself needs. */
 const SeamColumn *seam_sql_plain(SeamType type);
 
@@ -115,9 +125,43 @@ bool seam_sql_any(SeamSql *sql, const char *query, bool *any, GError **error);
 bool seam_sql_plan(SeamSql *sql, bool scans, GError **error);
 bool seam_sql_finish(SeamSql *sql, GError **error);
 
+/* ---- journal.c. Where DDL is transactional, each of these simply does its work in the batch. */
+
+static inline bool seam_sql_ddl_commits(const SeamSql *sql) {
+    return sql->dialect->statement_size != NULL;
+}
+
+/* For DDL on a table, and for every statement that depends on it. */
+bool seam_sql_alter(SeamSql *sql, const SeamSqlLayout *layout, const char *statements, GError **error);
+/* For DDL that takes effect at once, and does no harm if the batch is then undone. */
+bool seam_sql_prepare(SeamSql *sql, const char *statement, GError **error);
+/* Calls `reshape`, and has what that alters take effect before the batch goes on. */
+typedef bool (*SeamSqlReshape)(SeamSql *sql, const SeamTransaction *transaction, const SeamTable *definition,
+                               GError **error);
+bool seam_sql_reshape(SeamSql *sql, const SeamTransaction *transaction, const SeamTable *definition,
+                      SeamSqlReshape reshape, GError **error);
+/* Stores the progress, commits, and runs the steps that waited for it. */
+bool seam_sql_conclude(SeamSql *sql, const SeamProgress *progress, GError **error);
+/* Runs the steps that an earlier writer left. */
+bool seam_sql_journal_resume(SeamSql *sql, GError **error);
+/* Fails if the table has a step that could not be run. */
+bool seam_sql_journal_check(SeamSql *sql, int table, GError **error);
+/* Only where DDL commits. Takes `step`: a statement, or what seam_sql_rehash_step() runs. */
+void seam_sql_journal_add(SeamSql *sql, const SeamSqlLayout *layout, json_t *step);
+
+/* ---- outdated.c */
+
+/* If the layout is ahead of the table's definition, puts one in its place that fits the layout. */
+bool seam_sql_stand_in(SeamSql *sql, SeamSqlTable *table, const SeamTransaction *transaction);
+/* Folds a change of the outdated definition. */
+bool seam_sql_fold_outdated(SeamSql *sql, const SeamSqlTable *table, SeamFold *fold, const SeamTransaction *transaction,
+                            const SeamChange *change, GError **error);
+/* Fails if the definition is outdated: only changes can be written under such a one. */
+bool seam_sql_expect_current(const SeamSqlTable *table, GError **error);
+
 /* ---- names.c: a name keeps its spelling if it fits and is free, and else gets a suffix made from `identity`. */
 
-char *seam_sql_fit(const SeamSqlDialect *dialect, const char *wanted, const char *identity, int attempt);
+char *seam_sql_fit(const SeamSqlDialect *dialect, const char *spelling, const char *identity, int attempt);
 bool seam_sql_same_name(const SeamSqlDialect *dialect, const char *a, const char *b);
 /* A name that no column of `table` has, nor any that seam or the database adds. */
 char *seam_sql_column_name(const SeamSqlDialect *dialect, const SeamTable *table, const char *wanted);
@@ -125,8 +169,9 @@ char *seam_sql_column_name(const SeamSqlDialect *dialect, const SeamTable *table
 bool seam_sql_place(SeamSql *sql, const SeamTable *definition, const char *suffix, char **schema, char **name,
                     GError **error);
 bool seam_sql_vacate(SeamSql *sql, const char *schema, const char *name, GError **error);
-bool seam_sql_move_table(SeamSql *sql, const char *from_schema, const char *from, const char *schema, const char *name,
-                         GError **error);
+/* Into the layout's schema. */
+bool seam_sql_move_table(SeamSql *sql, const SeamSqlLayout *layout, const char *from_schema, const char *from,
+                         const char *name, GError **error);
 /* A name of its own for an index, or for a column or table on its way somewhere. */
 const char *seam_sql_spare_name(SeamSql *sql);
 
@@ -150,6 +195,8 @@ bool seam_sql_layout_remove(SeamSql *sql, const SeamSqlLayout *layout, GError **
 SeamColumn *seam_sql_layout_add(SeamSql *sql, SeamSqlLayout *layout, const SeamTable *definition,
                                 const SeamColumn *column, const char *name);
 void seam_sql_layout_retype(SeamSql *sql, SeamColumn *stored, const SeamTable *definition, const SeamColumn *column);
+/* The column as a layout would hold it; borrows from it. */
+SeamColumn seam_sql_layout_form(SeamSql *sql, const SeamTable *definition, const SeamColumn *column);
 void seam_sql_layout_name(SeamColumn *stored, const char *name, const char *source_name);
 const char *seam_sql_source_name(const SeamColumn *stored);
 const char *seam_sql_mirror_name(SeamSql *sql, const SeamSqlLayout *layout);
@@ -161,7 +208,9 @@ GArray *seam_sql_layout_fields(SeamSql *sql, const SeamSqlLayout *layout, bool k
 
 bool seam_sql_create_indexes(SeamSql *sql, const SeamSqlLayout *layout, GError **error);
 bool seam_sql_drop_indexes(SeamSql *sql, const SeamSqlLayout *layout, GError **error);
-bool seam_sql_index_history(SeamSql *sql, const SeamSqlLayout *layout, GError **error);
+bool seam_sql_index_history(SeamSql *sql, const SeamSqlLayout *layout, const char *history, GError **error);
+/* What the dialect's `add_key` takes as columns. `*unique`, if asked for, says whether it refuses a key twice. */
+const char *seam_sql_key_clause(SeamSql *sql, const GArray *key, bool loose, bool *unique);
 /* So that the mirror's rows can be found by these columns (indexes into the definition). */
 bool seam_sql_ensure_index(SeamSql *sql, SeamSqlTable *table, const int *columns, int count, GError **error);
 /* Indexes the mirror by the definition's key, giving up the rows that it cannot tell apart. */
@@ -177,6 +226,8 @@ bool seam_sql_evolve(SeamSql *sql, SeamSqlTable *table, const SeamTransaction *t
 /* Fills the column `into` of mirror and history with the hashes of `stored`. */
 bool seam_sql_rehash(SeamSql *sql, const SeamSqlLayout *layout, const SeamColumn *stored, const char *into,
                      GError **error);
+bool seam_sql_expect_hash_key(const SeamSql *sql, const SeamColumn *column, GError **error);
+bool seam_sql_rehash_step(SeamSql *sql, const json_t *step, GError **error);
 
 /* ---- copy.c */
 
@@ -197,7 +248,8 @@ const char *seam_sql_history_statements(SeamSql *sql, const SeamSqlTarget *targe
 SeamSqlTarget *seam_sql_target_new(SeamSql *sql, const SeamSqlTable *table, const SeamCopy *copy);
 void seam_sql_target_free(SeamSql *sql, SeamSqlTarget *target);
 SeamSqlTarget *seam_sql_target(SeamSql *sql, SeamSqlTable *table, SeamTarget which);
-const char *seam_sql_copy_name(SeamSql *sql, int table);
+/* Where DDL commits each copy has a name of its own, and a NULL `copy` gives what those of the table start with. */
+const char *seam_sql_copy_name(SeamSql *sql, int table, const SeamCopy *copy);
 enum { SEAM_OWN_SYNCED, SEAM_OWN_DELETED, SEAM_OWN_POSITION, SEAM_OWN_COUNT };
 /* Its fields, then seam's own columns, whose values follow the definition's in a row. */
 GArray *seam_sql_target_fields(SeamSql *sql, const SeamSqlTable *table, const SeamSqlTarget *target);
@@ -223,6 +275,7 @@ typedef struct {
     int64_t first_sequence, last_sequence;
 } SeamStaged;
 
+const char *seam_sql_dropping_stage(SeamSql *sql, const char *stage);
 /* Writes out what has been folded for the target. */
 bool seam_sql_flush(SeamSql *sql, SeamSqlTable *table, SeamSqlTarget *target, GError **error);
 /* Stages the rows of `from` (a FROM clause) with `values` for the `fields`, as changes made by the transaction. */
@@ -246,6 +299,9 @@ const char *seam_sql_assign(SeamSql *sql, const char *column, const char *expres
 SeamSqlTable *seam_sql_table(SeamSql *sql, int id);
 /* The same, or for a sink that only reads, as the destination has it. */
 SeamSqlTable *seam_sql_table_to_read(SeamSql *sql, const SeamTable *definition, GError **error);
+/* Gives the table this definition, and alters its mirror to hold it. */
+bool seam_sql_table_define(SeamSql *sql, const SeamTransaction *transaction, const SeamTable *definition,
+                           GError **error);
 /* Forgets the targets, after the layout has changed. */
 void seam_sql_table_reset(SeamSql *sql, SeamSqlTable *table);
 /* Ends one of the engine's calls, freeing the scratch. Returns `ok`. */

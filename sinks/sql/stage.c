@@ -40,6 +40,10 @@ static bool ensure_stage(SeamSql *sql, SeamSqlTarget *target, GError **error) {
     return seam_sql_run(sql, SQL(sql, sql->dialect->create_stage, name, seam_sql_declare(sql, fields)), error);
 }
 
+const char *seam_sql_dropping_stage(SeamSql *sql, const char *stage) {
+    return SQL(sql, sql->dialect->drop_stage ? sql->dialect->drop_stage : "DROP TABLE {0}", stage);
+}
+
 bool seam_sql_stage_query(SeamSql *sql, SeamSqlTarget *target, const SeamTransaction *transaction, const GArray *fields,
                           const char *values, const char *op, const char *from, int64_t *rows, GError **error) {
     return ensure_stage(sql, target, error) &&
@@ -159,7 +163,7 @@ static bool load_new_keys(SeamSql *sql, SeamSqlTable *table, SeamSqlTarget *targ
     size_t new_keys = 0;
     for (size_t i = 0; i < walk->count; i++)
         new_keys += is_new_key(walk->rows[i].row);
-    if (new_keys < FEWEST_DIRECT_ROWS || target->direct_skips-- > 0)
+    if (new_keys < FEWEST_DIRECT_ROWS || !target->unique || target->direct_skips-- > 0)
         return true;
     g_autoptr(GArray) fields = seam_sql_target_fields(sql, table, target);
     SeamSqlLoad load = {target->table, (SeamSqlField *)fields->data, (int)fields->len, next_new_key, walk};

@@ -1,7 +1,18 @@
 /* Maps a definition's columns onto the table that receives its rows. */
+#include <xxhash.h>
+
 #include "sinks/sql/sql.h"
 
-const char *seam_sql_copy_name(SeamSql *sql, int table) {
+const char *seam_sql_copy_name(SeamSql *sql, int table, const SeamCopy *copy) {
+    if (seam_sql_ddl_commits(sql)) {
+        const char *source = sql->setup->source;
+        char *start = g_strdup_printf("copy_%016" G_GINT64_MODIFIER "x_%d_", XXH64(source, strlen(source), 0), table);
+        seam_sql_keep(sql, start);
+        if (!copy)
+            return start;
+        return seam_sql_keep(sql, g_strdup_printf("%s%016" G_GINT64_MODIFIER "x", start,
+                                                  XXH64(sql->stream, strlen(sql->stream), (XXH64_hash_t)copy->id)));
+    }
     const char *wanted = SQL(sql, "copy_{0}_{1}", seam_sql_number(sql, table), sql->setup->source);
     return seam_sql_own_name(sql, seam_sql_keep(sql, seam_sql_fit(sql->dialect, wanted, wanted, 0)));
 }
@@ -9,8 +20,9 @@ const char *seam_sql_copy_name(SeamSql *sql, int table) {
 SeamSqlTarget *seam_sql_target_new(SeamSql *sql, const SeamSqlTable *table, const SeamCopy *copy) {
     const SeamTable *definition = table->definition, *stored = table->layout->table;
     SeamSqlTarget *target = g_new(SeamSqlTarget, 1);
-    const char *name = copy ? seam_sql_qualified(sql, SEAM_SQL_OWN_SCHEMA, seam_sql_copy_name(sql, definition->id))
-                            : seam_sql_mirror_name(sql, table->layout);
+    const char *name = copy
+                           ? seam_sql_qualified(sql, SEAM_SQL_OWN_SCHEMA, seam_sql_copy_name(sql, definition->id, copy))
+                           : seam_sql_mirror_name(sql, table->layout);
     bool keeps_history = !copy && definition->history && table->layout->history_current;
     *target = (SeamSqlTarget){.table = g_strdup(name),
                               .history = keeps_history ? g_strdup(seam_sql_history_name(sql, table->layout)) : NULL,
@@ -30,6 +42,11 @@ SeamSqlTarget *seam_sql_target_new(SeamSql *sql, const SeamSqlTable *table, cons
             seam_sql_fields_add(sql, target->key, stored->columns[index].name, &stored->columns[index],
                                 definition->key[i]);
     }
+    for (guint i = 0; i < target->fields->len; i++) {
+        SeamSqlField *field = &g_array_index(target->fields, SeamSqlField, i);
+        field->in_key = seam_table_is_key(definition, field->index);
+    }
+    seam_sql_key_clause(sql, target->key, false, &target->unique);
     for (int i = 0; !copy && i < stored->column_count; i++)
         if (seam_table_find_id(definition, stored->columns[i].id) < 0)
             seam_sql_fields_add(sql, target->dropped, stored->columns[i].name, &stored->columns[i], -1);

@@ -106,6 +106,11 @@ const char *seam_sql_declare(SeamSql *sql, const GArray *fields) {
     return finish(sql, out);
 }
 
+const char *seam_sql_creating(SeamSql *sql, const char *how, const char *table, const char *columns) {
+    const char *options = sql->dialect->table_options;
+    return SQL(sql, "CREATE TABLE {0}{1} ({2}){3}", how, table, columns, options ? options : "");
+}
+
 const SeamColumn *seam_sql_plain(SeamType type) {
     static const SeamColumn columns[] = {
         [SEAM_TYPE_INT16] = {.type = SEAM_TYPE_INT16},

@@ -93,7 +93,8 @@ bool seam_lane_is_in_step(const SeamLane *lane, const SeamLaneTable *table) {
 }
 
 static bool batch_is_full(const SeamLane *lane, int64_t started) {
-    return lane->batch_bytes >= (int64_t)lane->sink_setup.memory * 7 / 8 || lane->batch_tables >= MOST_TABLES ||
+    return lane->sink->wants_commit || (lane->batch_cut && lane->batch_reach >= lane->batch_cut) ||
+           lane->batch_bytes >= (int64_t)lane->sink_setup.memory * 7 / 8 || lane->batch_tables >= MOST_TABLES ||
            lane->batch_copy_steps >= MOST_COPY_STEPS ||
            g_get_monotonic_time() - started > LONGEST_BATCH_MS * G_TIME_SPAN_MILLISECOND;
 }
@@ -112,7 +113,8 @@ static bool read_batch(SeamLane *lane, int64_t *offset, GError **error) {
         if (record->kind == SEAM_RECORD_TRANSACTION) {
             seam_lane_hold_transaction(&lane->transaction, &lane->position, &record->transaction);
         } else if (record->kind == SEAM_RECORD_COMMIT) {
-            *offset = seam_stream_next_offset(lane->reader);
+            *offset = lane->batch_reach = seam_stream_next_offset(lane->reader);
+            lane->sink->has_earlier_work = lane->batch_has_work;
             if (batch_is_full(lane, started))
                 return true;
         } else {
@@ -263,9 +265,10 @@ static void note_standing(SeamLane *lane, const Muster *found, int64_t idle_at) 
 
 static bool run_batch(SeamLane *lane, int64_t offset, int64_t head, GError **error) {
     lane->batch_bytes = lane->batch_tables = lane->batch_copy_steps = 0;
-    lane->batch_has_work = false;
+    lane->batch_has_work = lane->sink->has_earlier_work = lane->sink->wants_commit = false;
     if (offset < head && !read_batch(lane, &offset, error))
         return false;
+    lane->batch_cut = 0;
     bool unsaved = offset != INT64_MAX && advance(lane, offset);
     /* A batch without work is stored only now and then: where the destination shares a server with the source, each
      * checkpoint moves the log, which would move the stream. */
@@ -331,7 +334,10 @@ bool seam_lane_run(SeamLane *lane, GError **error) {
         g_autoptr(GError) failure = NULL;
         if (step(lane, &failure))
             continue;
-        if (!set_aside(lane, failure)) {
+        if (lane->sink->wants_again) {
+            lane->batch_cut = lane->sink->has_earlier_work ? lane->batch_reach : 0;
+            lane->culprit = 0;
+        } else if (!set_aside(lane, failure)) {
             g_propagate_error(error, g_steal_pointer(&failure));
             return false;
         }

@@ -52,6 +52,8 @@ typedef struct {
     int64_t batch_bytes;
     int batch_tables, batch_copy_steps;
     bool batch_has_work;
+    int64_t batch_reach; /* the end of its last whole transaction */
+    int64_t batch_cut;   /* where a batch that is made again must end; else 0 */
     int culprit;
 
     /* Under the applier's lock. */

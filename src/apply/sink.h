@@ -11,6 +11,11 @@ typedef struct SeamSinkOps SeamSinkOps;
 typedef struct {
     const SeamSinkOps *ops;
     int culprit; /* after a failure, the id of the table that caused it; else 0 */
+
+    /* For a destination that can alter a table only between batches. */
+    bool has_earlier_work; /* set by the engine: the batch holds more than the current source transaction */
+    bool wants_commit;     /* the batch must end with the current source transaction; cleared by the engine */
+    bool wants_again;      /* after a failure: it is none; make the batch again, with only the earlier work if any */
 } SeamSink;
 
 /* A source has two sinks per destination, working at once and never on the same table. */

@@ -8,7 +8,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import DESTINATIONS, Seam, Server  # noqa: E402
+from harness import DESTINATIONS, VARIANTS, Seam, Server  # noqa: E402
 from harness.proxy import Proxy  # noqa: E402
 
 
@@ -16,7 +16,7 @@ from harness.proxy import Proxy  # noqa: E402
 def shared_server():
     """shared_server(kind): a running server. Leave its global settings as you found them."""
     with contextlib.ExitStack() as stack:
-        yield functools.cache(lambda kind: _start(stack, kind, {}))
+        yield functools.cache(lambda kind, *_spare: _start(stack, kind, {}))
 
 
 @pytest.fixture
@@ -34,10 +34,18 @@ def private_server(cleanup):
 
 @pytest.fixture
 def database(shared_server, cleanup):
-    """database(kind, options): an empty database on a shared server; the options go to CREATE DATABASE."""
+    """database(kind, options): an empty database on a shared server; the options go to CREATE DATABASE.
 
-    def make(kind="postgres", options=""):
-        server = shared_server(kind)
+    With `alone`, no other such database of the test is on that server, and any further ones there are dropped too.
+    """
+    taken = []
+
+    def make(kind="postgres", options="", alone=False):
+        server = shared_server(kind, taken.count(kind)) if alone and kind in taken else shared_server(kind)
+        if alone:
+            taken.append(kind)
+            server.drop_others()
+            cleanup.callback(server.drop_others)
         fresh = server.fresh(options)
         cleanup.callback(server.drop, fresh)
         return fresh
@@ -49,7 +57,7 @@ def database(shared_server, cleanup):
 def new_destination(database, tmp_path):
     """new_destination(kind): an empty destination."""
     numbers = itertools.count(1)
-    return lambda kind="postgres": DESTINATIONS[kind](database, tmp_path / f"warehouse{next(numbers)}")
+    return lambda kind="postgres": (DESTINATIONS | VARIANTS)[kind](database, tmp_path / f"warehouse{next(numbers)}")
 
 
 @pytest.fixture

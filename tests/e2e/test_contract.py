@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import pytest
 
-from harness import DESTINATIONS, FAILED, NEEDS_ATTENTION, destinations, moment, sources
+from harness import DESTINATIONS, FAILED, NEEDS_ATTENTION, VARIANTS, destinations, moment, sources
 
-pytestmark = destinations(*DESTINATIONS)
+pytestmark = destinations(*DESTINATIONS, *VARIANTS)
 
 LARGE = "(SELECT string_agg(md5('{}' || g), '') FROM generate_series(1, 300) g)"
 

@@ -142,12 +142,12 @@ static void test_urls(G_GNUC_UNUSED void **state) {
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_auto(SeamMysqlUrl) url = {0};
         g_autoptr(GError) error = NULL;
-        seam_mysql_url_parse(cases[i].url, NULL, &url, &error);
+        seam_mysql_url_parse(cases[i].url, NULL, true, &url, &error);
         if (g_strcmp0(error ? error->message : NULL, cases[i].message) != 0 || (!error && url.tls != cases[i].tls))
             fail_msg("%s: %s", cases[i].url, error ? error->message : "wrong TLS mode");
     }
     g_auto(SeamMysqlUrl) url = {0};
-    assert_true(seam_mysql_url_parse("mysql://a%40b:p%2F:w@db/my%20shop?ssl-ca=ca.pem", "/etc/seam", &url, NULL));
+    assert_true(seam_mysql_url_parse("mysql://a%40b:p%2F:w@db/my%20shop?ssl-ca=ca.pem", "/etc/seam", true, &url, NULL));
     assert_string_equal(url.user, "a@b");
     assert_string_equal(url.password, "p/:w");
     assert_string_equal(url.database, "my shop");

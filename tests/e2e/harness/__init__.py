@@ -2,7 +2,7 @@
 
 import pytest
 
-from .destinations import DESTINATIONS, Destination, moment
+from .destinations import DESTINATIONS, VARIANTS, Destination, moment
 from .mirror import compare
 from .project import FAILED, NEEDS_ATTENTION, USAGE, Seam
 from .servers import KINDS, Database, Server
@@ -14,6 +14,7 @@ __all__ = [
     "KINDS",
     "NEEDS_ATTENTION",
     "USAGE",
+    "VARIANTS",
     "Database",
     "Destination",
     "Seam",

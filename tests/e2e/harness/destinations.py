@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 
 import psycopg2
 import pymysql
+import pymysql
 
 from .servers import Database, quote
 
@@ -201,9 +202,54 @@ class SqliteDestination(Destination):
         return restore
 
 
+class MysqlDestination(Destination):
+    """It takes up a whole server, since each source is a database there."""
+
+    errors = (pymysql.Error,)
+    readers: ClassVar = {
+        "float4": "{0} * 1e0",
+        "seconds": "CAST({0} AS CHAR)",
+        "instant": "CAST({0} AS CHAR)",
+    }
+
+    def __init__(self, database: Database):
+        self.database, self.kind = database, database.kind
+        self.url = database.url.removesuffix(database.name)
+
+    def query(self, sql: str) -> list[tuple]:
+        with self.database.session() as session:
+            session.query("SET sql_mode = concat(@@sql_mode, ',PIPES_AS_CONCAT')")
+            return session.query(sql)
+
+    def quote(self, name: str) -> str:
+        return quote(name, "`")
+
+    def tables(self) -> list[str]:
+        found = self.query("SELECT table_schema, table_name FROM information_schema.tables WHERE engine = 'InnoDB'")
+        schemas = self.database.server.others()
+        return [self.place(*names) for names in found if names[0] in schemas]
+
+    def describe(self, sql_name: str) -> list[str]:
+        return [column[0] for column in self.query(f"SHOW COLUMNS FROM {sql_name}")]
+
+    def backup(self) -> Callable[[], None]:
+        server = self.database.server
+        dump = ["mariadb-dump", "--no-defaults", "-h127.0.0.1", f"-P{server.port}", "-uroot", "--hex-blob", "-B"]
+        saved = subprocess.check_output([*dump, *server.others()], text=True)
+
+        def restore() -> None:
+            server.drop_others()
+            self.database.script(saved)
+
+        return restore
+
+
 # How to make an empty one, given a function that makes a database on a kind of server, and a path that is free.
 # The contract suite runs on each.
-DESTINATIONS: dict[str, Callable[[Callable[[str], Database], Path], Destination]] = {
+DESTINATIONS: dict[str, Callable[[Callable[..., Database], Path], Destination]] = {
     "postgres": lambda database, path: PostgresDestination(database("postgres")),
     "sqlite": lambda database, path: SqliteDestination(path.with_suffix(".db")),
+    "mariadb": lambda database, path: MysqlDestination(database("mariadb", alone=True)),
 }
+# These share their code with one of the above, so only a part of the suite runs on them.
+VARIANTS = {"mysql": lambda database, path: MysqlDestination(database("mysql", alone=True))}

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import struct
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -42,6 +43,11 @@ def _moment(value: Any) -> str:
     return text + "0000-00-00 00:00:00.000000"[len(text) :]
 
 
+def _instant(text: str) -> str:
+    """Destinations differ in how they spell UTC, and in the zeros that end a fraction."""
+    return re.sub(r"\.0+\b|(\.\d*[1-9])0+\b|\+00(:00)?", r"\1", text)
+
+
 def _seconds(value: Any) -> Decimal:
     text = str(value)
     parts = reversed(text.lstrip("-").split(":"))
@@ -58,7 +64,7 @@ NORMAL_FORMS: dict[str, Callable[[Any], Any]] = {
     "bytes": bytes,
     "json": _json,
     "moment": _moment,
-    "instant": lambda text: text.replace("+00:00", "+00"),  # SQLite's date functions need the minutes
+    "instant": _instant,
     "seconds": _seconds,
 }
 
@@ -74,7 +80,7 @@ POSTGRES_KINDS = _by_name(
         "float4": "float4",
         "bool": "bool",
         "bytes": "bytea",
-        "instant": "timestamptz",
+        "instant": "time timestamp timestamptz",
     }
 )
 MYSQL_KINDS = _by_name(

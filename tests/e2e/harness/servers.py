@@ -5,6 +5,7 @@ import dataclasses
 import fcntl
 import itertools
 import os
+import re
 import shutil
 import signal
 import socket
@@ -278,6 +279,14 @@ class MysqlServer(Server):
 
     def drop(self, database: Database) -> None:
         self.admin.execute("SET foreign_key_checks = 0", f"DROP DATABASE IF EXISTS {database.name}")
+
+    def others(self) -> list[str]:
+        """The databases that are neither the server's own nor from fresh()."""
+        known = r"mysql|sys|information_schema|performance_schema|db\d+"
+        return [name for (name,) in self.admin.query("SHOW DATABASES") if not re.fullmatch(known, name)]
+
+    def drop_others(self) -> None:
+        self.admin.execute(*(f"DROP DATABASE {quote(name, '`')}" for name in self.others()))
 
     def _settings(self) -> dict[str, Any]:
         shared = {
