@@ -40,6 +40,7 @@ typedef struct {
 typedef struct {
     SeamApplier *applier;
     SeamLaneId id;
+    SeamSinkSetup sink_setup;
     SeamSink *sink;
     SeamStreamReader *reader;
     GPtrArray *tables; /* of SeamLaneTable or NULL, by id */
@@ -51,6 +52,8 @@ typedef struct {
     int64_t batch_bytes;
     int batch_tables, batch_copy_steps;
     bool batch_has_work;
+    int64_t batch_reach; /* the end of its last whole transaction */
+    int64_t batch_cut;   /* where a batch that is made again must end; else 0 */
     int culprit;
 
     /* Under the applier's lock. */
@@ -64,7 +67,6 @@ struct SeamApplier {
     SeamApplierSetup setup;
     const char *source, *destination;
     SeamStop stop; /* of this attempt */
-    SeamSinkSetup sink_setup;
     SeamClaim claim;
     SeamLane lanes[2];
     _Atomic int64_t saved_offset, commit_time, applied_time;
@@ -90,7 +92,7 @@ bool seam_lane_is_in_step(const SeamLane *lane, const SeamLaneTable *table);
 bool seam_lane_define(SeamLane *lane, SeamLaneTable *table, const SeamTable *definition, GError **error);
 
 /* progress.c */
-void seam_lane_table_free(void *table);
+void seam_lane_table_free(void *data);
 /* The table if the main lane holds it, which it does from the first time that it meets it. */
 SeamLaneTable *seam_lane_meet(SeamLane *lane, int id);
 void seam_lane_hold(SeamLane *lane, SeamLaneTable *table);

@@ -16,6 +16,8 @@ def create_big(source) -> None:
         f"INSERT INTO big SELECT n, 0, repeat(md5(concat(n)), {ROW_BYTES // 32}) FROM {source.series(1, ROWS)}",
         "ANALYZE big" if source.is_postgres else "ANALYZE TABLE big",
     )
+    if not source.is_postgres:
+        source.execute("FLUSH BINARY LOGS")  # seam looks at the start of its file, and tests count the bytes
 
 
 @pytest.fixture
@@ -62,6 +64,9 @@ def test_a_killed_copy_resumes(seam, source, destination, wire):
 @both_sources
 def test_a_new_table_is_copied_while_the_others_go_on(orders, seam, source, destination, wire):
     create_big(source)
+    seam.tables["big"] = {"skip": True}
+    seam.once()  # or the log of its load would have to pass the slow wire
+    del seam.tables["big"]
     seam.start()
     copy_part(seam, wire, 0.3)
     change_both_ends(source)
@@ -223,3 +228,21 @@ def test_dropping_an_old_partition_needs_no_person(seam, source, destination):
     source.execute("DROP TABLE m1" if source.is_postgres else "ALTER TABLE events DROP PARTITION m1")
     seam.sync()
     assert destination.deleted("events", "id") == [(1,), (2,)]
+
+
+def test_copying_a_partition_leaves_large_values_of_the_others_alone(seam, source, wire):
+    large = "(SELECT string_agg(md5(g::text), '') FROM generate_series(1, 300) g)"
+    source.execute(
+        "CREATE TABLE whole (id int PRIMARY KEY, n int, body text) PARTITION BY RANGE (id)",
+        "CREATE TABLE old PARTITION OF whole FOR VALUES FROM (-10) TO (0)",
+        f"INSERT INTO whole VALUES (-1, 0, {large})",
+    )
+    create_big(source)
+    seam.tables["big"] = {"skip": True}
+    seam.once()
+    source.execute(f"ALTER TABLE whole ATTACH PARTITION big FOR VALUES FROM (0) TO ({2 * ROWS})")
+    seam.start()
+    copy_part(seam, wire, 0.3)
+    source.execute("UPDATE whole SET n = 1 WHERE id = -1")
+    wire.rate = None
+    seam.wait_equal("whole")

@@ -229,9 +229,23 @@ def test_a_backlog_is_taken_in_batches_and_each_change_once(orders, seam, source
     source.execute(f"ALTER DATABASE {source.name} SET log_statement = 'all'")
     logged = len(source.server.log)
     seam.sync("orders")
-    assert source.server.log[logged:].count("pg_logical_slot_peek_binary_changes") >= 2
+    assert source.server.log[logged:].count("statement: COPY (SELECT data FROM pg_logical_slot_peek") >= 2
     assert destination.value("SELECT count(*) FROM shop.orders__history") == 3 + 10 + 1
     wait_until(lambda: source.value(f"SELECT pg_current_wal_lsn() - confirmed_flush_lsn < 4e6 {MY_SLOTS}"))
+
+
+def test_values_that_swell_when_decoded_are_streamed(seam, source):
+    source.execute("CREATE TABLE blobs (id int PRIMARY KEY, body text)")
+    seam.sync()
+    source.execute(
+        "INSERT INTO blobs SELECT n, repeat('x', 100000) FROM generate_series(1, 250) n",
+        "CREATE MATERIALIZED VIEW ballast AS SELECT repeat('x', 1900) FROM generate_series(1, 10000)",
+        "DELETE FROM blobs WHERE id > 1",
+        f"ALTER DATABASE {source.name} SET log_statement = 'all'",
+    )
+    logged = len(source.server.log)
+    seam.sync()
+    assert source.server.log[logged:].count("statement: COPY (SELECT data FROM pg_logical_slot_peek") == 1
 
 
 def test_generated_values_are_those_of_each_change(seam, source, destination):
@@ -269,3 +283,45 @@ def test_a_cursor_survives_dates_in_the_future_and_a_late_commit_dated_back(seam
         seam.sync()
         slow.query("COMMIT")
     seam.sync()
+
+
+def test_a_promotion_is_followed_unless_it_lost_changes(private_server, destination, project):
+    server = private_server("postgres")
+    source = server.fresh()
+    source.execute(*ORDERS)
+    seam = project(source, destination)
+    seam.sync()
+    backup = server.home / "backup"
+
+    def promote() -> None:
+        server.run("touch", server.data / "standby.signal")
+        server.start()
+        source.query("SELECT pg_promote()")
+
+    server.stop()
+    server.run("cp", "-r", server.data, backup)
+    promote()
+    source.execute("DELETE FROM orders WHERE id = 1")
+    seam.sync()
+
+    # The copy has the slot too, and its new history soon passes the position that seam has reached.
+    server.stop()
+    server.run("cp", server.data / "pg_wal/00000002.history", backup / "pg_wal")
+    shutil.rmtree(server.data)
+    backup.rename(server.data)
+    (server.data / "postgresql.auto.conf").write_text("recovery_target_timeline = current")
+    promote()
+    source.execute("INSERT INTO orders SELECT n, n FROM generate_series(3, 3000) n")
+    assert_needs_resync(seam, "orders", "restored or failed over")
+
+
+def test_a_server_that_refuses_a_batch_is_streamed_from(orders, seam, source):
+    source.execute(
+        "REVOKE EXECUTE ON FUNCTION pg_logical_slot_peek_binary_changes FROM PUBLIC",
+        f"CREATE ROLE streamer_{source.name} LOGIN REPLICATION",
+        f"GRANT SELECT ON orders TO streamer_{source.name}",
+        "INSERT INTO orders SELECT n, 'filler', n FROM generate_series(4, 50000) n",
+    )
+    seam.source_config["url"] = source.as_user(f"streamer_{source.name}").url
+    seam.sync()
+    assert "permission denied for function pg_logical_slot_peek_binary_changes" in source.server.log
