@@ -5,6 +5,7 @@
     X(seam_postgres_source)                                                                                            \
     X(seam_mysql_source)
 #define SINKS(X)                                                                                                       \
+    X(seam_kafka_sink)                                                                                                 \
     X(seam_mysql_sink)                                                                                                 \
     X(seam_postgres_sink)                                                                                              \
     X(seam_sqlite_sink)

@@ -91,6 +91,13 @@ bool seam_kafka_send(SeamKafka *kafka, const SeamKafkaMessage *message, GError *
                            message->key.size + message->value.size, rd_kafka_topic_name(message->topic));
 }
 
+bool seam_kafka_flush(SeamKafka *kafka, GError **error) {
+    for (int64_t since = g_get_monotonic_time(); rd_kafka_flush(kafka->handle, SEAM_KAFKA_SLICE_MS) && !kafka->lost;)
+        if (!seam_kafka_keep_waiting(kafka, since, "send to Kafka", error))
+            return false;
+    return !kafka->lost || fail_lost(kafka, error);
+}
+
 bool seam_kafka_commit(SeamKafka *kafka, GError **error) {
     if (kafka->in_transaction && !finish(kafka, rd_kafka_commit_transaction, "commit to Kafka", error))
         return false;

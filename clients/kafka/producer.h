@@ -20,5 +20,7 @@ typedef struct {
 
 /* Begins a transaction if none is open, and waits while the queue is full. */
 bool seam_kafka_send(SeamKafka *kafka, const SeamKafkaMessage *message, GError **error);
+/* Waits until the brokers have all that was sent. */
+bool seam_kafka_flush(SeamKafka *kafka, GError **error);
 /* Does nothing if nothing was sent. After a failure the transaction may have been committed all the same. */
 bool seam_kafka_commit(SeamKafka *kafka, GError **error);

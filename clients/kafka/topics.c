@@ -17,15 +17,30 @@ static bool find_among_all(const SeamKafka *kafka, const rd_kafka_metadata_t *me
     return true;
 }
 
-bool seam_kafka_count_partitions(SeamKafka *kafka, const char *topic, int *partitions, GError **error) {
-    /* A consumer's question creates nothing, so it need not ask for all. */
-    bool by_name = rd_kafka_type(kafka->handle) == RD_KAFKA_CONSUMER;
-    g_autoptr(rd_kafka_topic_t) only = by_name ? rd_kafka_topic_new(kafka->handle, topic, NULL) : NULL;
+/* About all topics if `only` is NULL. */
+static const rd_kafka_metadata_t *ask_metadata(SeamKafka *kafka, rd_kafka_topic_t *only, GError **error) {
     const rd_kafka_metadata_t *metadata = NULL;
     for (int64_t since = g_get_monotonic_time(); rd_kafka_metadata(kafka->handle, !only, only, &metadata, METADATA_MS);)
         if (!seam_kafka_keep_waiting(kafka, since, "list Kafka's topics", error) ||
             !seam_sleep(kafka->cluster.stop, POLL_MS, error))
-            return false;
+            return NULL;
+    return metadata;
+}
+
+bool seam_kafka_learn_topic(SeamKafka *kafka, rd_kafka_topic_t *topic, GError **error) {
+    const rd_kafka_metadata_t *metadata = ask_metadata(kafka, topic, error);
+    if (metadata)
+        rd_kafka_metadata_destroy(metadata);
+    return metadata != NULL;
+}
+
+bool seam_kafka_count_partitions(SeamKafka *kafka, const char *topic, int *partitions, GError **error) {
+    /* A consumer's question creates nothing, so it need not ask for all. */
+    bool by_name = rd_kafka_type(kafka->handle) == RD_KAFKA_CONSUMER;
+    g_autoptr(rd_kafka_topic_t) only = by_name ? rd_kafka_topic_new(kafka->handle, topic, NULL) : NULL;
+    const rd_kafka_metadata_t *metadata = ask_metadata(kafka, only, error);
+    if (!metadata)
+        return false;
     bool ok = find_among_all(kafka, metadata, topic, partitions, error);
     rd_kafka_metadata_destroy(metadata);
     return ok;

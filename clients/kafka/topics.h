@@ -10,6 +10,9 @@ bool seam_kafka_count_partitions(SeamKafka *kafka, const char *topic, int *parti
 bool seam_kafka_create_topic(SeamKafka *kafka, const char *topic, int partitions, const SeamKafkaSetting *settings,
                              GError **error);
 
+/* Has the client look up a topic that exists. Left to itself, it may take a second over that at the first message. */
+bool seam_kafka_learn_topic(SeamKafka *kafka, rd_kafka_topic_t *topic, GError **error);
+
 /* A read_committed consumer outside any group, for seam_kafka_read_topic() and the calls above. */
 SeamKafka *seam_kafka_reader_open(const SeamKafkaCluster *cluster, GError **error);
 

@@ -102,6 +102,9 @@ void seam_mysql_column_set_type(SeamColumn *column, const SeamMysqlType *type) {
     column->scale = type->family == SEAM_MYSQL_FLOAT || type->family == SEAM_MYSQL_DOUBLE ? 0 : type->scale;
     g_free(column->native);
     column->native = native_spelling(type);
+    g_free(column->meaning);
+    column->meaning = type->family == SEAM_MYSQL_BIT ? g_strdup_printf("bit(%d)", (int)type->length)
+                                                     : g_strdup(type->family == SEAM_MYSQL_YEAR ? "year" : NULL);
     json_decref(column->notes);
     column->notes = json_pack("{ss}", "family", families[type->family].name);
     if (type->length)

@@ -413,7 +413,7 @@ SeamLog *seam_postgres_log_open(SeamSource *source, SeamCapture *capture, const 
     bool changed, unfinished, binary = true;
     /* Unpublishing what has lost its identity must not wait for the slot. */
     if (!seam_postgres_publish(postgres, tables, &changed, &unfinished, error) ||
-        !seam_postgres_slot_prepare(postgres, resume, &start, error))
+        !seam_postgres_slot_prepare(postgres, resume, seam_capture_wants_backlog(capture), &start, error))
         return NULL;
     for (guint i = 0; i < tables->len; i++)
         binary = binary && !needs_text(tables->pdata[i]);

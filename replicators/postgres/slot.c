@@ -101,13 +101,15 @@ static bool create_publication(SeamPostgresSource *source, SeamPublication *publ
 }
 
 /* Changes from before the publication was made cannot be decoded, so the start comes after their transactions. */
-static bool start_afresh(SeamPostgresSource *source, SeamStart *start, GError **error) {
+static bool start_afresh(SeamPostgresSource *source, bool backlog, SeamStart *start, GError **error) {
     if (!source->given_slot && !seam_postgres_slot_drop(source, source->slot, error))
         return false;
     if (!seam_postgres_await_transactions(source, error))
         return false;
     const char *sql = "SELECT lsn FROM pg_create_logical_replication_slot($1, 'pgoutput')";
-    if (source->given_slot)
+    if (source->given_slot && source->given_publication && backlog)
+        sql = "SELECT confirmed_flush_lsn FROM pg_replication_slots WHERE slot_name = $1";
+    else if (source->given_slot)
         sql = "SELECT " SEAM_POSTGRES_READABLE_END " FROM pg_replication_slots WHERE slot_name = $1";
     else if (source->version >= 170000)
         sql = "SELECT lsn FROM pg_create_logical_replication_slot($1, 'pgoutput', failover => NOT pg_is_in_recovery())";
@@ -126,7 +128,8 @@ static SeamStart parse_resume(const char *resume) {
     return start;
 }
 
-bool seam_postgres_slot_prepare(SeamPostgresSource *source, const char *resume, SeamStart *start, GError **error) {
+bool seam_postgres_slot_prepare(SeamPostgresSource *source, const char *resume, bool backlog, SeamStart *start,
+                                GError **error) {
     SeamStart last = parse_resume(resume);
     SeamPublication publication;
     SeamSlot slot;
@@ -143,5 +146,5 @@ bool seam_postgres_slot_prepare(SeamPostgresSource *source, const char *resume, 
         return false;
     start->publication = publication.oid;
     start->gap = *resume ? find_gap(&last, &slot, publication.oid, continues) : NULL;
-    return (*resume && !start->gap) || start_afresh(source, start, error);
+    return (*resume && !start->gap) || start_afresh(source, backlog && !*resume, start, error);
 }

@@ -24,7 +24,9 @@ typedef struct {
     const char *gap; /* why this is not the resume point that was asked for, or NULL */
 } SeamStart;
 
-/* Gets the publication and the slot ready to be read after `resume`, or else from now on. */
-bool seam_postgres_slot_prepare(SeamPostgresSource *source, const char *resume, SeamStart *start, GError **error);
+/* Gets the publication and the slot ready to be read after `resume`, or else from now on. With `backlog`, a
+ * first run on the user's slot and publication starts where that slot is. */
+bool seam_postgres_slot_prepare(SeamPostgresSource *source, const char *resume, bool backlog, SeamStart *start,
+                                GError **error);
 /* Whether a timeline history file shows that all up to `position` on `timeline` is part of the present one. */
 bool seam_postgres_history_includes(const char *history, uint32_t timeline, SeamLsn position);

@@ -228,10 +228,15 @@ bool seam_lane_predicate(SeamLane *lane, SeamTarget target, const SeamTransactio
                          const SeamRecord *record, GError **error) {
     const SeamTable *table = record->table;
     const SeamPredicate *predicate = &record->predicate;
-    const SeamLaneTable *held = seam_lane_table(lane, table->id);
-    bool absent = target == SEAM_TARGET_MIRROR && !(held->loaded && held->usable);
+    SeamLaneTable *held = seam_lane_table(lane, table->id);
+    bool appends = lane->sink->ops->appends;
+    bool absent = !appends && target == SEAM_TARGET_MIRROR && !(held->loaded && held->usable);
     if (predicate->count == 0)
         return absent || lane->sink->ops->truncate(lane->sink, target, transaction, table, error);
+    if (appends) {
+        seam_lane_note_incomplete(lane, held, "the effects of a foreign key, here or further down");
+        return true;
+    }
     if (absent)
         return reconcile_children(lane, table, error);
 

@@ -9,6 +9,17 @@ static bool discard(SeamLane *lane, SeamLaneTable *table, GError **error) {
     return lane->sink->ops->copy_begin(lane->sink, table->table, NULL, error);
 }
 
+void seam_lane_note_incomplete(const SeamLane *lane, SeamLaneTable *table, const char *what) {
+    if (table->incomplete)
+        return;
+    g_autofree char *label = seam_table_label(table->table);
+    const char *source = lane->applier->source;
+    seam_log_warning("%s.%s to %s: the log leaves out %s, so no events tell of them. To send the rows as they are now, "
+                     "run: seam resync %s.%s",
+                     source, label, lane->applier->destination, what, source, label);
+    table->incomplete = table->unsaved = true;
+}
+
 static bool begin(SeamLane *lane, SeamLaneTable *table, const SeamCopy *copy, GError **error) {
     if (!copy->whole && !table->usable)
         return true;
@@ -17,6 +28,9 @@ static bool begin(SeamLane *lane, SeamLaneTable *table, const SeamCopy *copy, GE
     table->copy_offset = seam_stream_block_offset(lane->reader);
     table->copy_rows = 0;
     table->copy_overlaps = false;
+    table->incomplete = table->incomplete && !copy->whole;
+    if (lane->sink->ops->appends && copy->columns && (int)copy->columns->len > table->table->key_count)
+        seam_lane_note_incomplete(lane, table, "changes to some columns");
     lane->batch_copy_steps--; /* nothing is made before the first rows */
     return lane->sink->ops->copy_begin(lane->sink, table->table, copy, error);
 }
@@ -30,22 +44,37 @@ static bool next_chunk_row(void *reader, const SeamValue **row, GError **error) 
 }
 
 static bool load_chunk(SeamLane *lane, SeamLaneTable *table, const SeamChunk *chunk, GError **error) {
+    if (chunk->copy != table->copy->id)
+        return true;
     bool gone = false;
     g_autoptr(SeamStreamReader) reader =
         seam_stream_reader_new_chunk(lane->applier->setup.stream, chunk->name, &gone, error);
     if (gone) {
         /* Only a destination that went back in time meets this. What the copy would have changed needs a new one. */
         table->loaded = table->requested = false;
-        return discard(lane, table, error);
+        if (!lane->sink->ops->appends)
+            return discard(lane, table, error);
+        table->copy->whole = table->copy->all_rows = false; /* it stays open for the changes that are held back */
+        return true;
     }
     table->copy_rows += chunk->rows;
     return reader && lane->sink->ops->copy_rows(lane->sink, &lane->transaction, table->table, table->copy,
                                                 next_chunk_row, reader, error);
 }
 
+static bool defers_rows(const SeamLane *lane, const SeamLaneTable *table) {
+    return lane->sink->ops->appends && table->copy->columns;
+}
+
+/* Or voids it. */
+static bool ends_copy(const SeamRecord *record, const SeamLaneTable *table) {
+    return record->kind == SEAM_RECORD_COPY_END && record->table->id == table->id;
+}
+
 /* The copy's rows are each from some moment between its begin and its end. Every change states whole values, so
  * applying all changes of that stretch in order leaves each row as it was at the end. */
-static bool replay(SeamLane *lane, const SeamLaneTable *table, GError **error) {
+static bool replay(SeamLane *lane, SeamLaneTable *table, GError **error) {
+    bool appends = lane->sink->ops->appends;
     g_autoptr(SeamStreamReader) reader = seam_stream_reader_new(lane->applier->setup.stream);
     g_auto(SeamBuffer) position = {0};
     SeamTransaction transaction = {0};
@@ -55,12 +84,16 @@ static bool replay(SeamLane *lane, const SeamLaneTable *table, GError **error) {
         const SeamRecord *record;
         if (!seam_stream_next(reader, &record, error))
             return false;
-        if (!record || (record->kind == SEAM_RECORD_COPY_END && record->ended_copy == table->copy->id))
+        if (!record || ends_copy(record, table))
             return true;
         if (record->kind == SEAM_RECORD_TRANSACTION)
             seam_lane_hold_transaction(&transaction, &position, &record->transaction);
         if (!record->table || record->table->id != table->id)
             continue;
+        table->changes += appends && record->kind == SEAM_RECORD_CHANGE;
+        if (record->kind == SEAM_RECORD_COPY_CHUNK && defers_rows(lane, table) &&
+            !load_chunk(lane, table, &record->chunk, error))
+            return false;
         if (record->kind == SEAM_RECORD_CHANGE &&
             !lane->sink->ops->change(lane->sink, SEAM_TARGET_COPY, &transaction, &record->change, error))
             return false;
@@ -101,7 +134,8 @@ static bool end(SeamLane *lane, SeamLaneTable *table, GError **error) {
     SeamSink *sink = lane->sink;
     const SeamTable *definition = table->table;
     if (!sink->ops->copy_seal(sink, definition, table->copy, error) ||
-        (table->copy_overlaps && !replay(lane, table, error)) || !delete_missing_keys(lane, table, error) ||
+        ((table->copy_overlaps || defers_rows(lane, table)) && !replay(lane, table, error)) ||
+        !delete_missing_keys(lane, table, error) ||
         !sink->ops->copy_end(sink, &lane->transaction, definition, table->copy, error))
         return false;
     if (table->copy->whole && !table->copy->from_table) {
@@ -137,10 +171,10 @@ bool seam_lane_copy_record(SeamLane *lane, SeamLaneTable *table, const SeamRecor
     if (!table->copy)
         return true;
     if (record->kind == SEAM_RECORD_COPY_CHUNK)
-        return record->chunk.copy != table->copy->id || load_chunk(lane, table, &record->chunk, error);
+        return defers_rows(lane, table) || load_chunk(lane, table, &record->chunk, error);
     if (record->ended_copy == table->copy->id)
         return end(lane, table, error);
     /* Capture voided it, and makes another by itself. */
     table->requested = true;
-    return discard(lane, table, error);
+    return (!lane->sink->ops->appends || replay(lane, table, error)) && discard(lane, table, error);
 }

@@ -48,6 +48,9 @@ bool seam_lane_define(SeamLane *lane, SeamLaneTable *table, const SeamTable *def
 }
 
 static bool is_for_us(const SeamLane *lane, const SeamCopy *copy) {
+    /* Copies of some keys mend what `verify` found in a mirror. */
+    if (copy->keys && !lane->sink->ops->read)
+        return false;
     return !copy->destinations || g_strv_contains((const char *const *)copy->destinations, lane->applier->destination);
 }
 
@@ -64,9 +67,12 @@ static bool apply_record(SeamLane *lane, SeamLaneTable *table, const SeamRecord 
     }
     if (!seam_lane_define(lane, table, record->table, error))
         return false;
-    bool applies = table->loaded && table->usable;
-    if (record->kind == SEAM_RECORD_CHANGE || record->kind == SEAM_RECORD_PREDICATE)
+    bool appends = lane->sink->ops->appends, applies = appends || (table->loaded && table->usable);
+    if (record->kind == SEAM_RECORD_CHANGE || record->kind == SEAM_RECORD_PREDICATE) {
         table->copy_overlaps = true;
+        if (appends && table->copy)
+            return true;
+    }
     switch (record->kind) {
     case SEAM_RECORD_CHANGE:
         if (!applies || record->change.op == SEAM_OP_PATCH)

@@ -18,6 +18,7 @@ typedef struct {
     SeamCopy *copy; /* the one being loaded, or NULL */
     int64_t copy_offset, copy_rows;
     bool copy_overlaps; /* the table has changed since the copy began */
+    bool incomplete;    /* a destination that appends lacks changes that the log left out */
 
     bool unsaved;
     int64_t saved_offset;
@@ -106,6 +107,9 @@ bool seam_applier_request(SeamApplier *applier, SeamRequestKind kind, int table,
 
 /* copying.c */
 bool seam_lane_copy_record(SeamLane *lane, SeamLaneTable *table, const SeamRecord *record, GError **error);
+
+/* Says, once until the next whole copy, that a destination which appends cannot be given some changes. */
+void seam_lane_note_incomplete(const SeamLane *lane, SeamLaneTable *table, const char *what);
 
 /* cascade.c */
 void seam_applier_note_references(SeamApplier *applier, const SeamTable *definition);

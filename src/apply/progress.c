@@ -24,6 +24,11 @@ void seam_lane_hold(SeamLane *lane, SeamLaneTable *table) {
     table->unreported = true;
 }
 
+/* With `copy: false`, a table needs no first copy to count as loaded. */
+static void start_unstored(const SeamApplier *applier, SeamLaneTable *table) {
+    table->loaded = table->unsaved = !seam_endpoint_wants_copy(applier->setup.sink.endpoint);
+}
+
 SeamLaneTable *seam_lane_meet(SeamLane *lane, int id) {
     SeamApplier *applier = lane->applier;
     /* Only the main lane adds to the applier's tables, so it may look without the lock. */
@@ -32,6 +37,7 @@ SeamLaneTable *seam_lane_meet(SeamLane *lane, int id) {
     SeamLaneTable *table = g_new(SeamLaneTable, 1);
     *table =
         (SeamLaneTable){.id = id, .offset = SEAM_JOINED, .running = true, .applied = INT64_MAX, .staged = INT64_MAX};
+    start_unstored(applier, table);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&applier->lock);
     place(applier->tables, table);
     seam_lane_hold(lane, table);
@@ -50,6 +56,8 @@ static json_t *table_to_json(const SeamLaneTable *table) {
     json_t *json = json_pack("{s:b}", "loaded", table->loaded);
     if (table->offset != SEAM_JOINED)
         json_object_set_new(json, "offset", json_integer(table->offset));
+    if (table->incomplete)
+        json_object_set_new(json, "incomplete", json_true());
     if (table->copy)
         json_object_update_new(json, json_pack("{s:o, s:I, s:I, s:b}", "copy", seam_copy_to_json(table->copy),
                                                "copy_offset", (json_int_t)table->copy_offset, "copy_rows",
@@ -60,6 +68,7 @@ static json_t *table_to_json(const SeamLaneTable *table) {
 static void table_from_json(SeamLaneTable *table, const json_t *json) {
     table->offset = json_object_get(json, "offset") ? seam_json_integer(json, "offset") : SEAM_JOINED;
     table->loaded = seam_json_flag(json, "loaded");
+    table->incomplete = seam_json_flag(json, "incomplete");
     g_clear_pointer(&table->copy, seam_copy_free);
     if (json_object_get(json, "copy"))
         table->copy = seam_copy_from_json(json_object_get(json, "copy"));
@@ -149,8 +158,12 @@ bool seam_lane_connect(SeamLane *lane, bool first, GError **error) {
     for (guint id = 0; id < lane->tables->len; id++) {
         char name[16];
         g_snprintf(name, sizeof name, "%u", id);
-        if (lane->tables->pdata[id])
-            table_from_json(lane->tables->pdata[id], json_object_get(tables, name));
+        SeamLaneTable *table = lane->tables->pdata[id];
+        if (!table)
+            continue;
+        table_from_json(table, json_object_get(tables, name));
+        if (!json_object_get(tables, name))
+            start_unstored(applier, table);
     }
     return true;
 }
@@ -198,6 +211,8 @@ void seam_lane_report(SeamLane *lane) {
             json_pack("{s:b, s:b, s:b, s:I, s:I, s:I}", "loaded", table->loaded, "aside", table->offset != SEAM_JOINED,
                       "copying", table->copy != NULL, "loaded_rows", (json_int_t)table->copy_rows, "changes",
                       (json_int_t)table->changes, "altered_values", (json_int_t)table->altered_values);
+        if (table->incomplete)
+            json_object_set_new(report, "incomplete", json_true());
         seam_state_report(applier->setup.state, applier->source, applier->destination, table->id,
                           seam_report_failure(report, table->failure));
     }

@@ -28,6 +28,7 @@ typedef struct {
     const char *hash_key; /* for columns that become hashed; may be NULL */
     size_t memory;        /* how many bytes of changes it may hold */
     const SeamStop *stop;
+    const SeamEndpoint *source_endpoint; /* set for a sink that writes */
 } SeamSinkSetup;
 
 /* Who feeds a source's tables in a destination. */
@@ -74,7 +75,12 @@ typedef bool (*SeamNextRow)(void *context, const SeamValue **row, GError **error
 
 struct SeamSinkOps {
     const char *name;
-    const char *const *schemes; /* of its URLs; NULL-terminated */
+    const char *const *schemes;  /* of its URLs; NULL-terminated */
+    const char *const *settings; /* those of the configuration that it takes besides `url`; may be NULL */
+    /* It keeps a log of events, not a mirror, so it has no `read` and cannot load out of sight. It gets every change,
+     * also before a table's first copy. While a copy is open the table's changes are held back; they come once, after
+     * the copy's rows, even if the copy is voided. A copy of some columns comes all in the batch that ends it. */
+    bool appends;
 
     /* Only connects; stores nothing. */
     SeamSink *(*open)(const SeamSinkSetup *setup, GError **error);

@@ -72,6 +72,7 @@ static void hash_column(const SeamCapture *capture, SeamColumn *column) {
     g_autofree char *fill = seam_hasher_text(hasher, column, column->fill);
     set_text(&column->fill, fill);
     set_text(&column->native, NULL);
+    set_text(&column->meaning, NULL);
     column->type = SEAM_TYPE_TEXT;
     column->precision = column->scale = 0;
     column->hashed = true;

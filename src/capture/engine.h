@@ -97,6 +97,8 @@ void seam_tracked_fail(SeamCapture *capture, SeamTracked *tracked, GError *failu
 /* Takes the wish; see capture/wanted.h. */
 void seam_tracked_want(SeamTracked *tracked, json_t *wish);
 void seam_tracked_want_whole(SeamTracked *tracked);
+/* The same, but the first run's tables are not copied for destinations with `copy: false`. */
+void seam_tracked_want_first(const SeamCapture *capture, SeamTracked *tracked);
 /* When its schedule next asks for a sync, or 0 if it has none. */
 int64_t seam_tracked_next_sync(const SeamTracked *tracked);
 void seam_capture_report_tables(SeamCapture *capture);

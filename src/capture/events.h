@@ -13,6 +13,9 @@ GPtrArray *seam_capture_tables(SeamCapture *capture);
 /* Changes whenever a look-up might give something else, so that readers can keep what they found. */
 uint64_t seam_capture_generation(const SeamCapture *capture);
 
+/* Whether a destination takes no first copy, so that a first run should read what the log has kept for it, if any. */
+bool seam_capture_wants_backlog(const SeamCapture *capture);
+
 /* Opens a transaction; `sequence` is ignored. Cheap: one that brings no change leaves nothing in the stream. */
 void seam_capture_begin(SeamCapture *capture, const SeamTransaction *transaction);
 /* INSERT, UPDATE or DELETE, as in SeamChange. The key must be whole in `before`, or else in `after`. */

@@ -60,7 +60,7 @@ static bool take_up(SeamCapture *capture, SeamTracked *tracked, const SeamTable 
     if (inherits && !seam_copies_inherit(capture, tracked, donor, error))
         return false;
     if (memory->active && !inherits)
-        seam_tracked_want_whole(tracked);
+        seam_tracked_want_first(capture, tracked);
     return !donor || seam_define_retire(capture, donor, false, error);
 }
 
@@ -207,6 +207,6 @@ bool seam_reconcile(SeamCapture *capture, GError **error) {
     capture->reconciling = true;
     bool ok = capture->survey.stale ? reconcile_untouched(capture, found, error)
                                     : reconcile_all(capture, &matching, found, error);
-    capture->reconciling = false;
+    capture->reconciling = capture->first_tables = false;
     return ok;
 }

@@ -126,6 +126,21 @@ static bool start(SeamCapture *capture, GError **error) {
     return capture->source->ops->mark(capture->source, capture->log != NULL, &survey->mark, error);
 }
 
+static bool store_source(SeamCapture *capture, GError **error) {
+    if (capture->source_unsaved &&
+        !seam_memory_store_source(capture->writer, capture->stream_id, capture->origin, capture->seen_names, error))
+        return false;
+    capture->unsynced = capture->unsynced || capture->source_unsaved;
+    capture->source_unsaved = false;
+    return true;
+}
+
+/* Where no copy stands for the changes before the first mark, the tables must be known before those are read. */
+static bool take_up_early(SeamCapture *capture, GError **error) {
+    seam_journal_date(capture, 0, NULL);
+    return seam_reconcile(capture, error) && store_source(capture, error) && seam_journal_commit(capture, error);
+}
+
 static bool arrive(SeamCapture *capture, GError **error) {
     SeamSurvey *survey = &capture->survey;
     survey->pending = false;
@@ -134,12 +149,7 @@ static bool arrive(SeamCapture *capture, GError **error) {
         return false;
     survey->reconciled = !survey->stale;
     survey->completed += survey->reconciled;
-    if (capture->source_unsaved &&
-        !seam_memory_store_source(capture->writer, capture->stream_id, capture->origin, capture->seen_names, error))
-        return false;
-    capture->unsynced = capture->unsynced || capture->source_unsaved;
-    capture->source_unsaved = false;
-    return seam_copies_advance(capture, error) && seam_journal_commit(capture, error);
+    return store_source(capture, error) && seam_copies_advance(capture, error) && seam_journal_commit(capture, error);
 }
 
 /* However far behind the reader is, a table that the source could no longer write to must leave the log at once. */
@@ -169,6 +179,9 @@ bool seam_survey_step(SeamCapture *capture, GError **error) {
         if (!due && !seam_copies_due(capture, &due, error))
             return false;
         if (due && !start(capture, error))
+            return false;
+        bool first = due && !survey->completed && capture->tables->len == 0 && !blocked;
+        if (first && seam_capture_wants_backlog(capture) && !take_up_early(capture, error))
             return false;
     }
     if (!survey->pending || capture->in_transaction || capture->paused)

@@ -51,6 +51,28 @@ void seam_tracked_want(SeamTracked *tracked, json_t *wish) {
         seam_tracked_changed(tracked);
 }
 
+bool seam_capture_wants_backlog(const SeamCapture *capture) {
+    const GPtrArray *destinations = capture->setup->config->destinations;
+    for (guint i = 0; i < destinations->len; i++)
+        if (!seam_endpoint_wants_copy(destinations->pdata[i]))
+            return true;
+    return false;
+}
+
+void seam_tracked_want_first(const SeamCapture *capture, SeamTracked *tracked) {
+    if (!capture->first_tables || !seam_tracked_followed(tracked) || !seam_capture_wants_backlog(capture)) {
+        seam_tracked_want_whole(tracked);
+        return;
+    }
+    const GPtrArray *destinations = capture->setup->config->destinations;
+    for (guint i = 0; i < destinations->len; i++) {
+        const SeamEndpoint *destination = destinations->pdata[i];
+        if (seam_endpoint_wants_copy(destination))
+            seam_tracked_want(tracked, json_pack("{s:s, s:b, s:[s]}", "kind", "whole", "sweep", true, "destinations",
+                                                 destination->name));
+    }
+}
+
 void seam_tracked_want_whole(SeamTracked *tracked) {
     bool sweep = tracked->memory->shared->mode != SEAM_MODE_APPEND;
     seam_tracked_want(tracked, json_pack("{s:s, s:b}", "kind", "whole", "sweep", sweep));

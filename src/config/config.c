@@ -104,6 +104,19 @@ static bool read_endpoint(const SeamConfig *config, SeamEndpoint *endpoint, bool
     return known || seam_document_blame(config->document, url, error);
 }
 
+/* A setting that the destination would ignore is a mistake. */
+static bool check_settings(const SeamConfig *config, const SeamEndpoint *destination, GError **error) {
+    const SeamSinkOps *ops = seam_registry_sink(destination->url, NULL);
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (destination->options, key, value)
+        if (!g_str_equal(key, "url") && !(ops->settings && g_strv_contains(ops->settings, key))) {
+            seam_fail(error, SEAM_ERROR_USAGE, "Remove it.", "a %s destination has no setting \"%s\"", ops->name, key);
+            return seam_document_blame(config->document, value, error);
+        }
+    return true;
+}
+
 static bool read_endpoints(SeamConfig *config, const char *folder, GError **error) {
     const char *name = NULL;
     json_t *entry = NULL;
@@ -124,7 +137,7 @@ static bool read_endpoints(SeamConfig *config, const char *folder, GError **erro
         SeamEndpoint *destination = g_new(SeamEndpoint, 1);
         g_ptr_array_add(config->destinations, destination);
         *destination = (SeamEndpoint){g_strdup(name), NULL, g_strdup(folder), entry};
-        if (!read_endpoint(config, destination, false, error))
+        if (!read_endpoint(config, destination, false, error) || !check_settings(config, destination, error))
             return false;
     }
     return true;

@@ -13,6 +13,11 @@ typedef struct {
     json_t *options; /* the whole entry, validated against the schema, for settings such as `slot` */
 } SeamEndpoint;
 
+/* False for a destination with `copy: false`, which starts from the log. */
+static inline bool seam_endpoint_wants_copy(const SeamEndpoint *destination) {
+    return !json_is_false(json_object_get(destination->options, "copy"));
+}
+
 typedef struct {
     SeamEndpoint endpoint;
     int copy_workers;

@@ -25,6 +25,7 @@ static void reference_free(void *data) {
 static void column_clear(SeamColumn *column) {
     g_free(column->name);
     g_free(column->native);
+    g_free(column->meaning);
     g_free(column->fill);
     json_decref(column->notes);
 }
@@ -108,6 +109,7 @@ SeamColumn *seam_table_add_copy(SeamTable *table, const SeamColumn *column) {
     SeamColumn copy = *column; /* before growing: it may be one of the table's own */
     copy.name = g_strdup(column->name);
     copy.native = g_strdup(column->native);
+    copy.meaning = g_strdup(column->meaning);
     copy.fill = g_strdup(column->fill);
     copy.notes = json_deep_copy(column->notes);
     table->columns = g_renew(SeamColumn, table->columns, table->column_count + 1);

@@ -14,6 +14,7 @@ typedef struct {
     int precision; /* digits of a number, greatest length of a text; 0 if unlimited or not applicable */
     int scale;     /* digits after the point, of a number or of the seconds */
     char *native;  /* the source's spelling of the type, valid in a destination of the same dialect; may be NULL */
+    char *meaning; /* the source's type where neither of those tells it, such as bit(8) for an integer; or NULL */
     bool required; /* NOT NULL at the source */
     bool hashed;
     char *fill; /* canonical text of what older rows hold in a new column, or NULL */

@@ -12,6 +12,7 @@ static json_t *column_to_json(const SeamColumn *column) {
     seam_json_put_integer(json, "precision", column->precision);
     seam_json_put_integer(json, "scale", column->scale);
     seam_json_put_string(json, "native", column->native);
+    seam_json_put_string(json, "meaning", column->meaning);
     seam_json_put_flag(json, "required", column->required);
     seam_json_put_flag(json, "hashed", column->hashed);
     seam_json_put_string(json, "fill", column->fill);
@@ -69,6 +70,7 @@ static bool add_column(SeamTable *table, const json_t *json) {
         .precision = (int)seam_json_integer(json, "precision"),
         .scale = (int)seam_json_integer(json, "scale"),
         .native = (char *)seam_json_string(json, "native"),
+        .meaning = (char *)seam_json_string(json, "meaning"),
         .required = seam_json_flag(json, "required"),
         .hashed = seam_json_flag(json, "hashed"),
         .fill = (char *)seam_json_string(json, "fill"),

@@ -168,13 +168,14 @@ static bool add_applier(Pipeline *pipeline, const SeamSourceConfig *source, cons
     const SeamConfig *config = pipeline->config;
     const char *name = source->endpoint.name;
     int64_t share = MAX(BATCH_BYTES / (config->sources->len * config->destinations->len), LEAST_BATCH_BYTES);
-    SeamApplierSetup setup = {
-        .ops = seam_registry_sink(destination->url, error),
-        .sink = {destination, name, config->hash_key, (size_t)seam_tuning("SEAM_BATCH_BYTES", share), &pipeline->stop},
-        .state = pipeline->state,
-        .stream = stream,
-        .adopt = pipeline->options->adopt,
-        .once = pipeline->options->once};
+    SeamApplierSetup setup = {.ops = seam_registry_sink(destination->url, error),
+                              .sink = {destination, name, config->hash_key,
+                                       (size_t)seam_tuning("SEAM_BATCH_BYTES", share), &pipeline->stop,
+                                       &source->endpoint},
+                              .state = pipeline->state,
+                              .stream = stream,
+                              .adopt = pipeline->options->adopt,
+                              .once = pipeline->options->once};
     if (!setup.ops || !seam_state_lock(pipeline->state, name, destination->name, error))
         return false;
     /* Only a first run, or a take-over, can leave something at the source that a refusal would have spared it. */

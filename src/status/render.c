@@ -84,6 +84,8 @@ static void describe_mirrors(GString *clauses, const json_t *table) {
             add_clause(clauses, "not yet in %s", name);
         else if (seam_json_flag(mirror, "aside"))
             add_clause(clauses, "stepped aside in %s", name);
+        if (seam_json_flag(mirror, "incomplete"))
+            add_clause(clauses, "%s lacks unlogged changes until a resync", name);
     }
     if (changes)
         add_clause(clauses, "%s change%s", seam_format_count(changes).text, changes == 1 ? "" : "s");

@@ -139,6 +139,8 @@ static json_t *describe_mirror(const Source *source, const SeamKnownTable *known
                                aside, "copying", copying, "loaded_rows", seam_json_integer(report, "loaded_rows"),
                                "changes", seam_json_integer(report, "changes"), "altered_values",
                                seam_json_integer(report, "altered_values"), "error", error_json(report));
+    if (seam_json_flag(report, "incomplete"))
+        json_object_set_new(mirror, "incomplete", json_true());
     *status = COMPLETED;
     if (!known->dropped)
         *status = with_error(with_error(activity(destination, !loaded || copying || aside), destination), mirror);
