@@ -3,6 +3,7 @@
  *   partitioned
  *   files        {OID: "file node/how it is attached"} for the table itself or each of its leaf partitions; "" for a
  *                partition that only the log has shown
+ *   shifted      the log may have mixed up the columns with higher numbers, which have yet to be read again
  *   published    names the catalog rows that put it in the publication, if any do
  * Columns' notes are listed in types.h. */
 #pragma once

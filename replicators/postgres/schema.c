@@ -138,6 +138,23 @@ static void judge_kept(Step *step, const SeamColumn *old, SeamColumn *column, bo
         set_flag(column, "stale");
 }
 
+/* With one column dropped, those after it renamed and another added, a table looks in the log as it did before, while
+ * its values have moved up. Gives the number above which columns may have been mistaken so, or 0. */
+static json_int_t find_shift(const SeamTable *known, const SeamTable *current) {
+    json_int_t noted = seam_json_integer(known->notes, "shifted"), lowest = noted;
+    if (!current || seam_json_integer(current->notes, "attributes") <= seam_json_integer(known->notes, "attributes"))
+        return noted;
+    for (int i = known->column_count - 1; i >= 0; i--) {
+        const SeamColumn *old = &known->columns[i], *column = counterpart(current, old);
+        if (!column)
+            lowest = seam_postgres_note(old, "number");
+        else if (same_note(old->notes, column->notes, "version") && !is_altered(old, column) &&
+                 !seam_postgres_is_computed(old))
+            break;
+    }
+    return noted ? MIN(noted, lowest) : lowest;
+}
+
 /* ---- Following the log */
 
 static int count_keys(const SeamRelation *relation) {
@@ -269,6 +286,7 @@ bool seam_postgres_schema_follow(SeamPostgresSource *source, SeamCapture *captur
     follow_unsent(&step, current, last, G_MAXINT);
     follow_key(&step, relation, numbers, current);
     json_object_set_new(step.next->notes, "attributes", json_integer(MAX(used, last)));
+    json_object_set_new(step.next->notes, "shifted", json_integer(find_shift(known, current)));
     return take_step(&step, capture, &known, error);
 }
 
@@ -351,8 +369,11 @@ bool seam_postgres_schema_reconcile(SeamPostgresSource *source, SeamCapture *cap
     compare_files(known, found, &files);
     if (json_object_get(known->notes, "published") && !same_note(known->notes, found->notes, "published"))
         doubt(&step, "publication \"%s\" was edited, so the log may lack some of its changes", source->publication);
+    json_int_t shifted = find_shift(known, found);
     for (int i = 0; i < step.next->column_count; i++) {
         SeamColumn *column = &step.next->columns[i];
+        if (shifted && seam_postgres_note(column, "number") > shifted)
+            set_flag(column, "stale");
         const SeamColumn *old = counterpart(known, column);
         if (old)
             judge_kept(&step, old, column, files.rewritten);

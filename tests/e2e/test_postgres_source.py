@@ -325,3 +325,15 @@ def test_a_server_that_refuses_a_batch_is_streamed_from(orders, seam, source):
     seam.source_config["url"] = source.as_user(f"streamer_{source.name}").url
     seam.sync()
     assert "permission denied for function pg_logical_slot_peek_binary_changes" in source.server.log
+
+
+def test_an_owner_who_is_no_superuser_publishes_its_own_tables(seam, source, reader):
+    source.execute(*ORDERS, "CREATE TABLE theirs (id int PRIMARY KEY)", f"GRANT SELECT ON theirs TO {reader}")
+    source.execute(f"ALTER ROLE {reader} REPLICATION", f"GRANT CREATE ON DATABASE {source.name} TO {reader}")
+    source.execute(f"ALTER TABLE orders OWNER TO {reader}")
+    seam.sync()
+    source.execute("CREATE TABLE later (id int PRIMARY KEY)", f"ALTER TABLE later OWNER TO {reader}")
+    seam.sync()
+    assert published(source) == ["later", "orders"]
+    seam("drop", "shop")
+    assert published(source) == []
