@@ -110,6 +110,8 @@ const SeamSqlDialect seam_postgres_dialect = {
     .add_key = "ALTER TABLE {0} ADD CONSTRAINT {1} PRIMARY KEY ({2})",
     .drop_key = "ALTER TABLE {0} DROP CONSTRAINT IF EXISTS {1}",
     .drop_required = "ALTER TABLE {0} ALTER COLUMN {1} DROP NOT NULL",
+    /* With room on its page, an updated row needs no new index entry. */
+    .mirror_options = " WITH (fillfactor = 90)",
     .adopt_grants = adopt_grants,
     .add_filled = "ALTER TABLE {0} ADD COLUMN {1} {2} DEFAULT {3}; ALTER TABLE {0} ALTER COLUMN {1} DROP DEFAULT",
     .retype = "ALTER TABLE {0} ALTER COLUMN {1} TYPE {2}",

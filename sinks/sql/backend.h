@@ -41,8 +41,8 @@ typedef struct {
     const char *add_key;       /* table, index, columns */
     const char *drop_key;      /* table, index */
     const char *drop_required; /* table, column, type: for one that leaves the key; may be NULL */
-    const char
-        *adopt_grants;      /* schema, name (text): a query for the statements that a new table there is due; or NULL */
+    /* schema, name (text): a query for the statements that a new table there is due; may be NULL */
+    const char *adopt_grants;
     const char *add_filled; /* table, column, type, literal: adds it with that value in every row */
     const char *retype;     /* table, column, type; NULL where the column has to be replaced */
     /* schema, name, name of its history (text): a query for the statement that drops and the one that makes again each
@@ -61,12 +61,15 @@ typedef struct {
     const char *(*read_form)(const SeamColumn *column); /* of expression {0}, which a query gives without loss */
     const char *(*sort_form)(const SeamColumn *column); /* an exact form that sorting looks at all of */
     const char *table_options;                          /* follow the columns of CREATE TABLE */
-    const char *update_each;                            /* as update_join, but going through m and looking up s */
-    const char *delete_join;                            /* table (as m), other table (as s), condition */
-    const char *drop_stage;                             /* name */
-    const char *drop_index;                             /* table, index */
-    const char *move_table;                             /* table, its new place */
-    const char *tables_from;                            /* schema, the start of a name (text): a query for such names */
+    const char *mirror_options;                         /* follow those, for a table that will be updated */
+    /* Set where renaming a table takes time for every other table. The first copy, the mirror: renames a large one. */
+    const char *rename_large_copy;
+    const char *update_each; /* as update_join, but going through m and looking up s */
+    const char *delete_join; /* table (as m), other table (as s), condition */
+    const char *drop_stage;  /* name */
+    const char *drop_index;  /* table, index */
+    const char *move_table;  /* table, its new place */
+    const char *tables_from; /* schema, the start of a name (text): a query for such names */
 } SeamSqlDialect;
 
 typedef struct {

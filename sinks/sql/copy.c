@@ -49,7 +49,9 @@ static bool ensure_copy(SeamSql *sql, SeamSqlTable *table, const SeamCopy *copy,
     const char *columns = seam_sql_declare(sql, fields);
     if (seam_sql_ddl_commits(sql) && table->copy->key->len > 0)
         columns = SQL(sql, "{0}, {1}", columns, seam_sql_key_clause(sql, table->copy->key, false, NULL));
-    return seam_sql_prepare(sql, seam_sql_creating(sql, "IF NOT EXISTS ", table->copy->table, columns), error);
+    const char *options = sql->dialect->mirror_options ? sql->dialect->mirror_options : "";
+    return seam_sql_prepare(
+        sql, SQL(sql, "{0}{1}", seam_sql_creating(sql, "IF NOT EXISTS ", table->copy->table, columns), options), error);
 }
 
 typedef struct {
@@ -130,12 +132,29 @@ static bool adopt_grants(SeamSql *sql, const SeamSqlLayout *layout, GError **err
     return grants != NULL;
 }
 
+/* A thousand small tables are written again in less time than they are renamed. */
+static bool rename_or_rewrite(SeamSql *sql, const SeamSqlTable *table, GError **error) {
+    const char *copy = table->copy->table, *mirror = seam_sql_mirror_name(sql, table->layout);
+    bool large;
+    if (!seam_sql_any(sql, SQL(sql, "SELECT 1 FROM {0} LIMIT 1 OFFSET 10000", copy), &large, error))
+        return false;
+    if (large)
+        return seam_sql_run(sql, SQL(sql, sql->dialect->rename_large_copy, copy, mirror), error);
+    g_autoptr(GArray) fields = seam_sql_target_fields(sql, table, table->copy);
+    return seam_sql_run(sql,
+                        SQL(sql, "{0}; INSERT INTO {1} SELECT * FROM {2}; DROP TABLE {2}",
+                            seam_sql_creating(sql, "", mirror, seam_sql_declare(sql, fields)), mirror, copy),
+                        error) &&
+           seam_sql_create_indexes(sql, table->layout, error);
+}
+
 static bool become_mirror(SeamSql *sql, SeamSqlTable *table, const char *hidden, GError **error) {
     SeamSqlLayout *layout = table->layout;
-    forget_copy(sql, table);
     table->exists = true;
     return seam_sql_place(sql, table->definition, "", &layout->schema, &layout->name, error) &&
-           seam_sql_move_table(sql, layout, SEAM_SQL_OWN_SCHEMA, hidden, layout->name, error) &&
+           (sql->dialect->rename_large_copy
+                ? rename_or_rewrite(sql, table, error)
+                : seam_sql_move_table(sql, layout, SEAM_SQL_OWN_SCHEMA, hidden, layout->name, error)) &&
            adopt_grants(sql, layout, error);
 }
 

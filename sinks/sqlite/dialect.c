@@ -81,6 +81,9 @@ const SeamSqlDialect seam_sqlite_dialect = {
     .stage_name = "temp.{0}",
     .shrink_stage = "DELETE FROM {0}",
     .add_key = "CREATE UNIQUE INDEX {1} ON {0} ({2})",
+    /* Otherwise a view that waits for this table, or is broken in any other way, would stop it. */
+    .rename_large_copy =
+        "PRAGMA legacy_alter_table = ON; ALTER TABLE {0} RENAME TO {1}; PRAGMA legacy_alter_table = OFF",
     .drop_key = "DROP INDEX IF EXISTS {1}",
     .add_filled = "ALTER TABLE {0} ADD COLUMN {1} {2}; UPDATE {0} SET {1} = {3}",
     /* SQLite keeps no dependencies, and looks at a view's tables only when it is used, so all views can step aside. */

@@ -246,3 +246,13 @@ def test_copying_a_partition_leaves_large_values_of_the_others_alone(seam, sourc
     source.execute("UPDATE whole SET n = 1 WHERE id = -1")
     wire.rate = None
     seam.wait_equal("whole")
+
+
+@destinations("sqlite")
+@pytest.mark.parametrize("rows", [3, 20_000])
+def test_a_view_may_wait_for_its_table(seam, source, destination, rows):
+    source.execute("CREATE TABLE t (id int PRIMARY KEY)", f"INSERT INTO t SELECT generate_series(1, {rows})")
+    destination.query("CREATE VIEW counted AS SELECT count(*) FROM shop_t")
+    destination.query("CREATE VIEW broken AS SELECT * FROM missing")
+    seam.sync()
+    assert destination.value("SELECT * FROM counted") == rows
