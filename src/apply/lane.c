@@ -135,7 +135,7 @@ static bool has_given_up(const SeamLane *lane, const SeamLaneTable *table) {
 }
 
 static bool is_paused(const SeamLane *lane, const SeamLaneTable *table) {
-    return seam_state_paused(lane->applier->setup.state, lane->applier->source, NULL, table->id);
+    return lane->some_paused && seam_state_paused(lane->applier->setup.state, lane->applier->source, NULL, table->id);
 }
 
 static void hand_over(SeamLane *lane, SeamLaneTable *table) {
@@ -183,6 +183,7 @@ static Muster muster(SeamLane *lane) {
     Muster found = {lane->id == SEAM_LANE_MAIN ? lane->offset : INT64_MAX};
     int64_t now = g_get_monotonic_time();
     take_inbox(lane);
+    lane->some_paused = seam_state_paused(lane->applier->setup.state, lane->applier->source, NULL, SEAM_ANY_TABLE);
     for (guint id = 0; id < lane->tables->len; id++) {
         SeamLaneTable *table = lane->tables->pdata[id];
         if (!table)

@@ -54,6 +54,7 @@ typedef struct {
     bool batch_has_work;
     int64_t batch_reach; /* the end of its last whole transaction */
     int64_t batch_cut;   /* where a batch that is made again must end; else 0 */
+    bool some_paused;
     int culprit;
 
     /* Under the applier's lock. */

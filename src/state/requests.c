@@ -16,6 +16,8 @@ static char *pause_key(const char *source, const char *destination, int table) {
 static void take_pause(sqlite3_stmt *row, void *pauses) {
     g_hash_table_add(
         pauses, pause_key(seam_state_column_text(row, 0), seam_state_column_text(row, 1), sqlite3_column_int(row, 2)));
+    if (sqlite3_column_int(row, 2))
+        g_hash_table_add(pauses, pause_key(seam_state_column_text(row, 0), NULL, SEAM_ANY_TABLE));
 }
 
 static void take_request(sqlite3_stmt *row, void *by_source) {

@@ -82,4 +82,5 @@ bool seam_state_remove_request(SeamState *state, int64_t id, GError **error);
 bool seam_state_set_paused(SeamState *state, const char *source, const char *destination, int table, bool paused,
                            GError **error);
 /* Whether exactly this subject is paused: a table's answer does not include its source's. */
+enum { SEAM_ANY_TABLE = -1 }; /* spares asking about each of a thousand */
 bool seam_state_paused(SeamState *state, const char *source, const char *destination, int table);
