@@ -54,7 +54,7 @@ def test_several_sources_feed_several_destinations(orders, seam, source, destina
         for name, feed in feeds.items():
             feed.execute(f"INSERT INTO orders VALUES ({key}, '{name}', 0)")
         seam.wait_until(lambda: all(compare(f, d, name=n) for n, f in feeds.items() for d in (destination, second)))
-    assert {table["name"] for table in seam.status()["tables"]} == {f"{name}.orders" for name in feeds}
+    seam.wait_until(lambda: {table["name"] for table in seam.status()["tables"]} == {f"{n}.orders" for n in feeds})
 
 
 @both_sources
