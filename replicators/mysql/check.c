@@ -105,8 +105,11 @@ static bool check_grants(const Check *check, GError **error) {
     SeamMysqlSource *source = check->source;
     GError *failure = NULL;
     unsigned number = 0;
-    SeamMysqlPosition oldest = {.file = ""};
-    g_autoptr(SeamMysqlDump) dump = seam_mysql_dump_open(source, &oldest, false, &number, &failure);
+    /* Asks for the log's end or, where that may not be known, for a file that does not exist: so nothing is sent. */
+    g_auto(SeamMysqlPosition) end = {0};
+    if (!seam_mysql_log_end(source, &end, NULL))
+        end.file = g_strdup("none");
+    g_autoptr(SeamMysqlDump) dump = seam_mysql_dump_open(source, &end, false, &number, &failure);
     if (number == ER_MASTER_FATAL_ERROR_READING_BINLOG) /* it was allowed to try */
         g_clear_error(&failure);
     else if (!dump && !want_grant(check, "REPLICATION SLAVE", g_steal_pointer(&failure), number, error))

@@ -190,6 +190,9 @@ void seam_mysql_literal_parse(SeamMysqlLexer *lexer, SeamMysqlLiteral *literal) 
     else if (literal->text->len == 0)
         for (; lexer->token == SEAM_TOKEN_STRING; seam_mysql_take(lexer, literal->text))
             literal->kind = SEAM_LITERAL_TEXT;
+    bool empty_is_null = lexer->syntax->is_mariadb && lexer->syntax->sql_mode & SEAM_SQL_EMPTY_STRING_IS_NULL;
+    if (empty_is_null && literal->kind == SEAM_LITERAL_TEXT && literal->text->len == 0)
+        literal->kind = SEAM_LITERAL_NULL;
 }
 
 bool seam_mysql_charset_parse(SeamMysqlLexer *lexer, SeamMysqlDefinition *definition) {

@@ -12,9 +12,8 @@ typedef struct {
     uint64_t created, offset;
 } SeamMysqlProgress;
 
-/* Starts after the position's GTIDs or, without them, at its file and offset; an empty name means the oldest file. A
- * dump that `follows` waits for more at the log's end, under this pipeline's server id. `*refusal` is the server's
- * error number, if it has refused. */
+/* Starts after the position's GTIDs or, without them, at its file and offset. A dump that `follows` waits for more at
+ * the log's end, under this pipeline's server id. `*refusal` is the server's error number, if it has refused. */
 SeamMysqlDump *seam_mysql_dump_open(SeamMysqlSource *source, const SeamMysqlPosition *position, bool follows,
                                     unsigned *refusal, GError **error);
 void seam_mysql_dump_close(SeamMysqlDump *dump);

@@ -12,6 +12,8 @@ enum {
     SEAM_SQL_NO_BACKSLASH_ESCAPES = 1 << 20,
     SEAM_SQL_STRICT = 1 << 21 | 1 << 22,
 };
+/* MariaDB only. */
+#define SEAM_SQL_EMPTY_STRING_IS_NULL ((uint64_t)1 << 32)
 
 /* How a statement is to be understood. */
 typedef struct {
