@@ -44,6 +44,8 @@ def sync(seam, may_resync: bool) -> None:
         seam("resync", "--needed")
         seam.once()
     seam.compare()
+    # A table that fell back to copies would be equal too, so only its own shape may be the reason.
+    assert not [table for table in seam.status()["tables"] if "lacks it" in str(table)]
 
 
 @pytest.mark.parametrize(("source", "case"), RUNS, indirect=["source"])

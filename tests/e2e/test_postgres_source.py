@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -337,3 +338,24 @@ def test_an_owner_who_is_no_superuser_publishes_its_own_tables(seam, source, rea
     assert published(source) == ["later", "orders"]
     seam("drop", "shop")
     assert published(source) == []
+
+
+def test_a_copy_waits_for_a_commit_that_is_logged_but_not_yet_visible(private_server, destination, project):
+    server = private_server("postgres", synchronous_standby_names="absent", synchronous_commit="local")
+    source = server.fresh()
+    source.execute(*ORDERS)
+    seam = project(source, destination)
+    seam.start()
+    seam.wait_equal()
+    waiting = "FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(source.execute, "SET synchronous_commit = on", "UPDATE orders SET amount = 11 WHERE id = 1")
+        try:
+            seam.wait_until(lambda: destination.live("orders", "amount") == [(11,), (20,)])
+            assert source.value("SELECT amount FROM orders WHERE id = 1") == 10
+            seam("resync", "shop.orders")
+            seam.wait_until(lambda: "wait" in seam.log)
+        finally:
+            source.execute(f"SELECT pg_cancel_backend(pid) {waiting}")
+    seam.wait_until(lambda: seam.log.count("loaded 2 rows") == 2)
+    assert destination.live("orders", "amount") == [(11,), (20,)]
