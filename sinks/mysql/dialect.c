@@ -95,8 +95,8 @@ static char *index_columns(const SeamSqlField *fields, int count, bool *whole) {
 
 #define OPTIONS(collation) " ENGINE = InnoDB ROW_FORMAT = DYNAMIC CHARACTER SET utf8mb4 COLLATE " collation
 
-/* Joins are in the order written, and a subquery runs for each row, so that a small batch never scans the mirror.
- * A stage needs a current database, for the alias in `delete_join`. */
+/* Joins are in the order written, and a subquery runs for each row, so that a small batch never scans the mirror,
+ * whatever the statistics say. A stage needs a current database, for the alias in `delete_join`. */
 // clang-format off
 #define DIALECT(collation) {                                                                                           \
     .name = "mysql",                                                                                                   \
@@ -109,8 +109,8 @@ static char *index_columns(const SeamSqlField *fields, int count, bool *whole) {
     .literal = literal,                                                                                                \
     .exact_form = exact_form,                                                                                          \
     .begin = "BEGIN",                                                                                                  \
-    .plan_lookups = "SET optimizer_switch = 'materialization=off,semijoin=off'",                                       \
-    .plan_scans = "SET optimizer_switch = 'materialization=on,semijoin=on'",                                           \
+    .plan_lookups = "SET optimizer_switch = 'materialization=off,semijoin=off', max_seeks_for_key = 1",                                       \
+    .plan_scans = "SET optimizer_switch = 'materialization=on,semijoin=on', max_seeks_for_key = DEFAULT",                                           \
     .table_exists = "SELECT 1 FROM information_schema.tables WHERE table_schema = {0} AND table_name = {1}",           \
     .schema_exists = "SELECT 1 FROM information_schema.schemata WHERE schema_name = {0}",                              \
     .differs = "NOT ({0} <=> {1})",                                                                                    \

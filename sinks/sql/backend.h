@@ -114,6 +114,7 @@ bool seam_sql_owner(SeamSink *sink, SeamClaim *claim, GError **error);
 bool seam_sql_claim(SeamSink *sink, SeamLaneId lane, const SeamClaim *previous, const SeamClaim *claim,
                     SeamProgress *progress, GError **error);
 void seam_sql_forget(SeamSink *sink, int id);
+bool seam_sql_finished(SeamSink *sink, int id, GError **error);
 bool seam_sql_define(SeamSink *sink, const SeamTransaction *transaction, const SeamTable *table, SeamStanding *standing,
                      GError **error);
 bool seam_sql_change(SeamSink *sink, SeamTarget target, const SeamTransaction *transaction, const SeamChange *change,
@@ -133,10 +134,10 @@ int64_t seam_sql_altered_values(SeamSink *sink, int id);
 
 #define SEAM_SQL_SINK_OPS                                                                                              \
     .close = seam_sql_close, .check = seam_sql_check, .owner = seam_sql_owner, .claim = seam_sql_claim,                \
-    .forget = seam_sql_forget, .define = seam_sql_define, .change = seam_sql_change, .truncate = seam_sql_truncate,    \
-    .copy_begin = seam_sql_copy_begin, .copy_rows = seam_sql_copy_rows, .copy_mirror = seam_sql_copy_mirror,           \
-    .copy_seal = seam_sql_copy_seal, .copy_end = seam_sql_copy_end, .commit = seam_sql_commit, .read = seam_sql_read,  \
-    .altered_values = seam_sql_altered_values
+    .forget = seam_sql_forget, .finished = seam_sql_finished, .define = seam_sql_define, .change = seam_sql_change,    \
+    .truncate = seam_sql_truncate, .copy_begin = seam_sql_copy_begin, .copy_rows = seam_sql_copy_rows,                 \
+    .copy_mirror = seam_sql_copy_mirror, .copy_seal = seam_sql_copy_seal, .copy_end = seam_sql_copy_end,               \
+    .commit = seam_sql_commit, .read = seam_sql_read, .altered_values = seam_sql_altered_values
 
 /* Appends `text` between two of `quote`, doubling those inside. */
 void seam_sql_append_quoted(GString *sql, SeamBytes text, char quote);

@@ -3,7 +3,6 @@
  * The statements are stored as steps, in the transaction that stores the layout which they lead to, and are run once
  * that has committed. A step is removed in its own transaction, so one that is no DDL runs exactly once. One that is
  * DDL commits the mark that it has started, and only then is "already done" believed. */
-#include "base/log.h"
 #include "sinks/sql/sql.h"
 
 void seam_sql_journal_add(SeamSql *sql, const SeamSqlLayout *layout, json_t *step) {
@@ -75,6 +74,8 @@ static bool run_steps(SeamSql *sql, const char *id, GError **error) {
     for (guint i = 0; ok && i < steps->len; i += 3)
         ok = run_step(sql, SQL(sql, "{0} AND step = {1}", of_table(sql, id), steps->pdata[i]), steps->pdata[i + 1],
                       g_str_equal(steps->pdata[i + 2], "1"), error);
+    if (!ok)
+        roll_back(sql, NULL);
     return sql->transport->lock(sql->connection, lock, false, ok ? error : NULL) && ok;
 }
 
@@ -94,8 +95,7 @@ bool seam_sql_journal_resume(SeamSql *sql, GError **error) {
             g_propagate_error(error, g_steal_pointer(&failure));
             return false;
         }
-        seam_log_warning("%s to %s: a change to a table is unfinished: %s", sql->setup->source,
-                         sql->setup->endpoint->name, failure->message);
+        sql->base.has_unfinished = true;
     }
     return ids != NULL;
 }
@@ -109,10 +109,14 @@ bool seam_sql_journal_check(SeamSql *sql, int table, GError **error) {
                                                    1, error);
     if (!failures || failures->len == 0)
         return failures != NULL;
+    SeamSqlLayout *layout;
+    if (!seam_sql_layout_load(sql, &(SeamTable){.id = table}, &layout, error))
+        return false;
+    const char *name = layout ? seam_sql_mirror_name(sql, layout) : "a copy";
+    g_clear_pointer(&layout, seam_sql_layout_free);
     return seam_fail(error, SEAM_ERROR_PERMANENT,
-                     "Remove the cause; seam then goes on with the steps in _seam.journal.",
-                     "could not change the table: %s",
-                     failures->pdata[0] ? (const char *)failures->pdata[0] : "a step is unfinished");
+                     "Remove the cause; seam then goes on with the steps in _seam.journal.", "could not change %s: %s",
+                     name, failures->pdata[0] ? (const char *)failures->pdata[0] : "a step is unfinished");
 }
 
 /* ---- Committing */

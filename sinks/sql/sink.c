@@ -66,6 +66,11 @@ void seam_sql_close(SeamSink *sink) {
     g_free(sql);
 }
 
+bool seam_sql_finished(SeamSink *sink, int id, GError **error) {
+    SeamSql *sql = (SeamSql *)sink;
+    return seam_sql_leave(sql, seam_sql_journal_check(sql, id, error));
+}
+
 bool seam_sql_check(SeamSink *sink, SeamFindings *findings, GError **error) {
     SeamSql *sql = (SeamSql *)sink;
     return sql->transport->check(sql->connection, sql->setup->source, findings, error);

@@ -264,10 +264,26 @@ static void note_standing(SeamLane *lane, const Muster *found, int64_t idle_at) 
         seam_wake_all();
 }
 
+/* Such a table must fail even if no record for it comes. */
+static bool find_unfinished(SeamLane *lane, GError **error) {
+    SeamSink *sink = lane->sink;
+    for (guint id = 0;
+         sink->ops->finished && (sink->has_unfinished || lane->id == SEAM_LANE_SIDE) && id < lane->tables->len; id++) {
+        const SeamLaneTable *table = lane->tables->pdata[id];
+        if (table && table->running && (sink->has_unfinished || table->failure) &&
+            !sink->ops->finished(sink, table->id, error)) {
+            lane->culprit = table->id;
+            return false;
+        }
+    }
+    sink->has_unfinished = false;
+    return true;
+}
+
 static bool run_batch(SeamLane *lane, int64_t offset, int64_t head, GError **error) {
     lane->batch_bytes = lane->batch_tables = lane->batch_copy_steps = 0;
     lane->batch_has_work = lane->sink->has_earlier_work = lane->sink->wants_commit = false;
-    if (offset < head && !read_batch(lane, &offset, error))
+    if (!find_unfinished(lane, error) || (offset < head && !read_batch(lane, &offset, error)))
         return false;
     lane->batch_cut = 0;
     bool unsaved = offset != INT64_MAX && advance(lane, offset);

@@ -13,6 +13,7 @@ typedef struct {
     int culprit; /* after a failure, the id of the table that caused it; else 0 */
 
     /* For a destination that can alter a table only between batches. */
+    bool has_unfinished;   /* after `claim`: some table fails `finished`; cleared by the engine */
     bool has_earlier_work; /* set by the engine: the batch holds more than the current source transaction */
     bool wants_commit;     /* the batch must end with the current source transaction; cleared by the engine */
     bool wants_again;      /* after a failure: it is none; make the batch again, with only the earlier work if any */
@@ -90,6 +91,9 @@ struct SeamSinkOps {
                   SeamProgress *progress, GError **error);
     /* The other lane has worked on this table: drop what is cached about it. Called between batches. */
     void (*forget)(SeamSink *sink, int table);
+
+    /* Fails while a change to the table has been committed but could not be carried out. Optional. */
+    bool (*finished)(SeamSink *sink, int table, GError **error);
 
     /* ---- A batch: any of these calls, in stream order, then `commit`. Arguments are borrowed for the call. */
 
