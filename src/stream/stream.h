@@ -2,6 +2,8 @@
  *
  * An offset names the place before a block of records, and only grows. 0 is the start of a new stream. A block either
  * ends with a commit or lies wholly inside one transaction, and a copy's begin is always the first record of a block.
+ * A transaction that defines a table or ends a copy comes right after a commit record, and one that ends a copy is
+ * followed by one, since some destinations can alter a table only between batches.
  */
 #pragma once
 

@@ -136,6 +136,10 @@ bool seam_stream_append(SeamStreamWriter *writer, const SeamRecord *record, GErr
         return append_chunk(writer, record, error);
     if (record->kind == SEAM_RECORD_COPY_BEGIN && !write_everything(writer, error))
         return false;
+    if ((record->kind == SEAM_RECORD_TABLE || record->kind == SEAM_RECORD_COPY_END) && !write_committed(writer, error))
+        return false;
+    writer->must_end_block = writer->must_end_block || record->kind == SEAM_RECORD_COPY_END ||
+                             (record->kind == SEAM_RECORD_COPY_BEGIN && record->copy->from_table);
     return append_entry(writer, &(SeamEntry){*record}, error);
 }
 
@@ -161,7 +165,9 @@ bool seam_stream_commit(SeamStreamWriter *writer, SeamBytes resume, int64_t sequ
     seam_ledger_add(writer->ledger,
                     &(SeamEntry){{SEAM_RECORD_COMMIT, .resume = resume}, .sequence = sequence, .time = time}, -1);
     mark_commit(writer);
-    return writer->block.size < SEAM_BLOCK_SIZE || write_committed(writer, error);
+    bool goes_on = writer->block.size < SEAM_BLOCK_SIZE && !writer->must_end_block;
+    writer->must_end_block = false;
+    return goes_on || write_committed(writer, error);
 }
 
 bool seam_stream_sync(SeamStreamWriter *writer, GError **error) {

@@ -25,6 +25,7 @@ struct SeamStreamWriter {
     SeamBuffer block, spare;
     int64_t count;
     bool commit_waits;
+    bool must_end_block; /* at the next commit */
     size_t committed_size;
     int64_t committed_count;
     bool uncommitted; /* a record has been appended since the last commit */

@@ -5,7 +5,8 @@ import time
 
 import pytest
 
-from harness import FAILED, NEEDS_ATTENTION, destinations
+from harness import FAILED, NEEDS_ATTENTION, destinations, sources
+from harness.bank import Bank
 
 both = destinations("mariadb", "mysql")
 mariadb = destinations("mariadb")
@@ -55,6 +56,16 @@ def test_rows_and_ddl_in_one_transaction_come_out_as_with_transactional_ddl(seam
     assert destination.rows("t", columns) == twin.rows("t", columns)
     assert destination.history("t", f"{columns}, _weld_op") == twin.history("t", f"{columns}, _weld_op")
     assert_tidy(destination)
+
+
+@mariadb
+@sources("mariadb")
+def test_a_backlog_of_rows_between_schema_changes(orders, seam, source):
+    for n in range(3):
+        source.execute(f"ALTER TABLE orders ADD c{n} int DEFAULT {n}", f"INSERT INTO orders (id) VALUES (1{n})")
+    source.execute("ALTER TABLE orders DROP item", "UPDATE orders SET c0 = 7", "ALTER TABLE orders ADD item int")
+    source.execute("UPDATE orders SET item = 1 WHERE id = 1")
+    seam.sync()
 
 
 @both
@@ -109,6 +120,17 @@ def test_kills_around_ddl_and_first_copies(seam, source, destination):
 
 
 @mariadb
+def test_changes_right_behind_a_first_copy(seam, source):
+    bank = Bank(seam)
+    with bank.traffic(watched=False):
+        seam.destination.database.server.drop_others()
+        process = seam.start()
+        seam.wait_until(bank.arrived)
+    seam.wait_equal()
+    assert "error" not in process.log
+
+
+@mariadb
 @pytest.mark.orders(history=True)
 def test_a_refused_change_fails_one_table_until_its_cause_is_gone(orders, seam, source, destination):
     destination.query(f"ALTER TABLE {destination.table('orders__history')} ADD note int")
@@ -126,7 +148,9 @@ def test_a_refused_change_fails_one_table_until_its_cause_is_gone(orders, seam, 
 def test_long_keys_wide_rows_and_odd_names(seam, source, destination):
     columns = ", ".join(f"a{n} varchar(255), b{n} varchar(60)" for n in range(70))
     source.execute(f'CREATE TABLE "wide 😀" (id text PRIMARY KEY, "end " text, {columns})')
-    insert = f"INSERT INTO \"wide 😀\" SELECT repeat('k', 2000) || n, 'v', repeat('😀', 255) FROM {source.series(1, 100)}"
+    insert = (
+        f"INSERT INTO \"wide 😀\" SELECT repeat('k', 2000) || n, 'v', repeat('😀', 255) FROM {source.series(1, 100)}"
+    )
     source.execute(insert)
     seam.once()
     source.execute('DELETE FROM "wide 😀"')
@@ -174,7 +198,9 @@ def test_values_that_do_not_fit_are_null_and_counted_but_never_in_a_key(seam, so
 
 @both
 def test_rows_are_sent_in_packets_that_the_server_takes(seam, source, destination, cleanup):
-    cleanup.callback(destination.query, f"SET GLOBAL max_allowed_packet = {destination.value('SELECT @@max_allowed_packet')}")
+    cleanup.callback(
+        destination.query, f"SET GLOBAL max_allowed_packet = {destination.value('SELECT @@max_allowed_packet')}"
+    )
     destination.query("SET GLOBAL max_allowed_packet = 65536")
     source.execute("CREATE TABLE docs (id int PRIMARY KEY, body bytea)")
     source.execute(f"INSERT INTO docs SELECT n, repeat('\\377\\000''', 8000)::bytea FROM {source.series(1, 9)}")

@@ -11,7 +11,6 @@ from typing import Any, ClassVar
 
 import psycopg2
 import pymysql
-import pymysql
 
 from .servers import Database, quote
 
