@@ -1,4 +1,4 @@
-"""A strict stand-in for Confluent's Schema Registry: Apache Avro parses each schema and judges BACKWARD compatibility."""
+"""A strict stand-in for a schema registry: Apache Avro parses each schema and judges BACKWARD compatibility."""
 
 import base64
 import http.server
