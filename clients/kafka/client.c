@@ -6,7 +6,8 @@ enum { CONNECT_MS = 10000, LONGEST_TRY_MS = 2000, ABORT_MS = 1000 };
 
 static const char *const access_hint = "Grant this user the access that docs/kafka.md lists.";
 static const char *const size_hint =
-    "Raise the topic's max.message.bytes and the property message.max.bytes, or block the large column.";
+    "Raise the topic's max.message.bytes, and the property message.max.bytes if you have set it.";
+static const char *const record_hint = "A table without a key needs a topic with cleanup.policy=delete.";
 static const char *const login_hint = "Check security.protocol and the sasl.* and ssl.* settings under \"properties\".";
 
 /* Every other error may pass. */
@@ -25,7 +26,7 @@ static const struct {
     {RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE, &size_hint},
     {RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE, &size_hint},
     {RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT},
-    {RD_KAFKA_RESP_ERR_INVALID_RECORD},
+    {RD_KAFKA_RESP_ERR_INVALID_RECORD, &record_hint},
     {RD_KAFKA_RESP_ERR_INVALID_CONFIG},
     {RD_KAFKA_RESP_ERR_INVALID_PARTITIONS},
     {RD_KAFKA_RESP_ERR_POLICY_VIOLATION},

@@ -270,7 +270,7 @@ static SeamBytes key_body(const SeamKafkaEnvelope *envelope, SeamBytes key) {
 
 bool seam_kafka_envelope_owns_key(const SeamKafkaEnvelope *envelope, SeamBytes key) {
     SeamBytes body = key_body(envelope, key);
-    if (envelope->avro)
+    if (envelope->avro || body.size == 0)
         return body.size > 0;
     const SeamTable *table = envelope->table;
     g_autoptr(json_t) parts = json_loadb(body.data, body.size, JSON_ALLOW_NUL, NULL);

@@ -71,7 +71,7 @@ bool seam_kafka_is_taken(const SeamKafkaSink *sink, const char *topic, const cha
 /* topic.c */
 bool seam_kafka_define(SeamSink *sink, const SeamTransaction *transaction, const SeamTable *table,
                        SeamStanding *standing, GError **error);
-void seam_kafka_topic_free(void *topic);
+void seam_kafka_topic_free(void *data);
 /* Sends an event under the key, and after a delete its tombstone. `header` names what the sink's `header` holds. */
 bool seam_kafka_emit(SeamKafkaSink *sink, SeamKafkaTopic *topic, SeamBytes key, const SeamKafkaEvent *event,
                      const char *header, GError **error);
@@ -79,8 +79,8 @@ bool seam_kafka_emit(SeamKafkaSink *sink, SeamKafkaTopic *topic, SeamBytes key, 
 /* sweep.c */
 /* Notes where the topic's partitions end as a copy begins. */
 bool seam_kafka_note_ends(SeamKafkaSink *sink, SeamKafkaTopic *topic, int64_t copy, GError **error);
-/* Whether the topic had messages then. */
-bool seam_kafka_had_messages(const SeamKafkaTopic *topic);
+/* Whether the copy still has to do away with messages from before it. Not so if a part went on to a later copy. */
+bool seam_kafka_replaces_messages(const SeamKafkaTopic *topic, const SeamCopy *copy);
 /* Spares a key in the next sweep. */
 bool seam_kafka_spare(SeamKafkaTopic *topic, SeamBytes key, GError **error);
 /* Deletes the keys that are live in the topic: `all`, or those that have had no message since the ends were noted. */

@@ -140,7 +140,7 @@ static bool copy_begin(SeamSink *base, const SeamTable *table, const SeamCopy *c
 /* Before the first row of a copy that replaces the rows of a table without a key, or at its end if it has none. */
 static bool announce_replacement(SeamKafkaSink *sink, SeamKafkaTopic *topic, const SeamTransaction *transaction,
                                  const SeamCopy *copy, GError **error) {
-    if (topic->envelope->table->key_count || !copy->all_rows || !seam_kafka_had_messages(topic))
+    if (topic->envelope->table->key_count || !seam_kafka_replaces_messages(topic, copy))
         return true;
     json_object_set_new(topic->notes, "ends", json_array());
     topic->notes_unsaved = true;
@@ -174,7 +174,7 @@ static bool copy_seal(SeamSink *base, const SeamTable *table, const SeamCopy *co
 static bool copy_end(SeamSink *base, const SeamTransaction *transaction, const SeamTable *table, const SeamCopy *copy,
                      GError **error) {
     SeamKafkaTopic *topic = topic_of(base, table->id);
-    bool ok = !copy->all_rows || !seam_kafka_had_messages(topic) ||
+    bool ok = !seam_kafka_replaces_messages(topic, copy) ||
               seam_kafka_sweep((SeamKafkaSink *)base, topic, transaction, false, error);
     g_clear_pointer(&topic->keys, seam_kafka_keys_free);
     return ok;

@@ -56,7 +56,7 @@ bool seam_kafka_spare(SeamKafkaTopic *topic, SeamBytes key, GError **error) {
 }
 
 bool seam_kafka_note_ends(SeamKafkaSink *sink, SeamKafkaTopic *topic, int64_t copy, GError **error) {
-    if (seam_json_integer(topic->notes, "copy") == copy && json_object_get(topic->notes, "ends"))
+    if (seam_json_integer(topic->notes, "copy") >= copy && json_object_get(topic->notes, "ends"))
         return true;
     const char *name = rd_kafka_topic_name(topic->handle);
     int partitions = 0;
@@ -77,7 +77,9 @@ bool seam_kafka_note_ends(SeamKafkaSink *sink, SeamKafkaTopic *topic, int64_t co
     return true;
 }
 
-bool seam_kafka_had_messages(const SeamKafkaTopic *topic) {
+bool seam_kafka_replaces_messages(const SeamKafkaTopic *topic, const SeamCopy *copy) {
+    if (!copy->all_rows || seam_json_integer(topic->notes, "copy") != copy->id)
+        return false;
     const json_t *ends = json_object_get(topic->notes, "ends");
     for (size_t i = 0; i < json_array_size(ends); i++)
         if (json_integer_value(json_array_get(ends, i)) > 0)

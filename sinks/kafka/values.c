@@ -61,8 +61,10 @@ static SeamBytes unscaled(SeamBytes text, SeamArena *arena) {
 static bool put_decimal(SeamKafkaWriter writer, const SeamKafkaType *type, const SeamValue *value,
                         SeamKafkaScratch *scratch) {
     if (value->kind == SEAM_VALUE_SET && type->column.type == SEAM_TYPE_DECIMAL) {
-        uint64_t halves[] = {GUINT64_TO_BE((uint64_t)(value->decimal >> 64)), GUINT64_TO_BE((uint64_t)value->decimal)};
-        seam_kafka_put_bytes(writer, shortest((char *)halves, sizeof halves));
+        scratch->text.size = 0;
+        seam_buffer_be(&scratch->text, (uint64_t)(value->decimal >> 64), sizeof(uint64_t));
+        seam_buffer_be(&scratch->text, (uint64_t)value->decimal, sizeof(uint64_t));
+        seam_kafka_put_bytes(writer, shortest(scratch->text.data, scratch->text.size));
         return true;
     }
     SeamBytes text = value->bytes;

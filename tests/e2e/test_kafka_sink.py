@@ -146,6 +146,27 @@ def test_without_a_copy_it_starts_where_the_slot_is(topics, source):
     topics.compare("later")
 
 
+def test_another_destination_still_gets_its_copy(topics, source, new_destination):
+    seam, warehouse = topics.seam, new_destination("sqlite")
+    topics.settings["copy"] = False
+    seam.destination, warehouse.source = warehouse, seam.name
+    seam.config["destinations"]["warehouse"] = {"url": warehouse.url}
+    seam.sync()
+    source.execute("INSERT INTO orders VALUES (4, 'fig', 40)")
+    seam.sync()
+    assert topics.ops("orders") == "c"
+
+
+def test_a_renamed_table_is_copied_into_its_new_topic(topics, source):
+    source.execute('CREATE TABLE "a b" (id int PRIMARY KEY); CREATE TABLE "a?b" (id int PRIMARY KEY)')
+    topics.seam.once()
+    source.execute("ALTER TABLE orders RENAME TO sales")
+    topics.seam.once()
+    topics.compare("sales")
+    admin = topics.broker.admin()
+    assert sum(name.startswith(topics.name("a_b")) for name in admin.list_topics(timeout=30).topics) == 2
+
+
 def test_a_message_that_is_too_large_sets_its_table_aside(topics, source):
     seam = topics.seam
     source.execute("CREATE TABLE files (id int PRIMARY KEY, body text)")
