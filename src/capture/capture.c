@@ -110,9 +110,11 @@ static bool sync_stream(SeamCapture *capture, Loop *loop, GError **error) {
         return false;
     loop->synced_at = g_get_monotonic_time();
     capture->unsynced = capture->in_transaction;
-    /* Whoever waits for a request must find its copy reported by the time that it is gone. */
-    if (capture->met_requests->len > 0)
+    /* Commands know tables by their reports, and whoever waits for a request must find its copy there once it is gone.
+     */
+    if (capture->survey.unreported)
         seam_capture_report_tables(capture);
+    capture->survey.unreported = false;
     for (guint i = 0; i < capture->met_requests->len; i++)
         if (!seam_state_remove_request(capture->setup->state, g_array_index(capture->met_requests, int64_t, i), error))
             return false;

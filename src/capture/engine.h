@@ -30,7 +30,7 @@ typedef struct {
 /* The catalog and the log's end, noted together, to be acted on when the log reader gets there. */
 typedef struct {
     bool pending;
-    bool relist;
+    bool relist, unreported;
     bool stale;      /* DDL has passed since the listing */
     bool reconciled; /* the listing has been acted on */
     SeamMark mark;

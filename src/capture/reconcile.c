@@ -114,10 +114,10 @@ static bool pair(SeamCapture *capture, SeamTracked *tracked, const SeamTable *fo
     return find_donor(capture, found, &donor, error) && take_up(capture, tracked, found, donor, error);
 }
 
-static bool add_if_selected(SeamCapture *capture, const SeamTable *found, GError **error) {
+static bool add_if_selected(SeamCapture *capture, const SeamTable *found, bool with_rules, GError **error) {
     g_auto(SeamTablePlan) plan = {0};
     seam_rules_plan(capture->setup->source, found, &plan, NULL);
-    if (!plan.selected)
+    if (!plan.selected || plan.own_privacy != with_rules)
         return true;
     SeamTracked *tracked = seam_tracked_add(capture, seam_table_memory_new((int)capture->tables->len + 1, found));
     seam_tracked_changed(tracked);
@@ -182,11 +182,14 @@ static bool reconcile_all(SeamCapture *capture, Matching *matching, const SeamTa
         }
     }
     capture->first_tables = known == 0;
-    for (guint i = 0; i < capture->survey.listing->len; i++) {
-        const SeamTable *table = capture->survey.listing->pdata[i];
-        if (g_hash_table_contains(matching->unclaimed, table) && !add_if_selected(capture, table, error))
-            return false;
-    }
+    /* Tables with rules of their own come first, so that their shadows can inherit. */
+    for (int with_rules = 1; with_rules >= 0; with_rules--)
+        for (guint i = 0; i < capture->survey.listing->len; i++) {
+            const SeamTable *table = capture->survey.listing->pdata[i];
+            if (g_hash_table_contains(matching->unclaimed, table) &&
+                !add_if_selected(capture, table, with_rules, error))
+                return false;
+        }
     return true;
 }
 

@@ -68,30 +68,59 @@ static bool copies_a_private_table(const SeamCapture *capture, const SeamTable *
     return false;
 }
 
-void seam_secrecy_inherit(SeamCapture *capture, SeamTracked *tracked, const SeamTable *table) {
-    for (int i = 0; i < table->column_count && !tracked->plan.own_privacy; i++) {
-        const SeamColumn *column = &table->columns[i];
-        const char *name = configured_name(capture, column->name);
-        const char *rule = rule_anywhere(capture, name);
-        if (!rule || planned_rule(&tracked->plan, column->name) ||
-            (capture->first_tables && !copies_a_private_table(capture, table, name)))
-            continue;
-        g_autofree char *title = seam_tracked_title(capture, tracked);
-        seam_log_info("%s: column \"%s\" inherits the rule \"%s\" from its namesake", title, column->name, rule);
-        set_entry(tracked->memory->private_columns, column->id, entry_new(rule, name, true));
-    }
+/* Of the two, the one that hides more. */
+static const json_t *stricter(const json_t *entry, const json_t *other) {
+    return other && (!entry || g_str_equal(seam_json_string(other, "rule"), "block")) ? other : entry;
 }
 
 /* The entry of a private column that `next` no longer has: it may live on under another name. */
-static const json_t *vanished_entry(const SeamTableMemory *memory, const SeamTable *next) {
+static const json_t *vanished_entry(const SeamTableMemory *memory, const SeamTable *next, bool by_name) {
     const json_t *found = NULL;
     for (int i = 0; i < memory->source->column_count; i++) {
-        int id = memory->source->columns[i].id;
-        const json_t *entry = seam_table_find_id(next, id) < 0 ? entry_of(memory->private_columns, id) : NULL;
-        if (entry && (!found || g_str_equal(seam_json_string(entry, "rule"), "block")))
-            found = entry;
+        const SeamColumn *column = &memory->source->columns[i];
+        if ((by_name ? seam_table_find_name(next, column->name) : seam_table_find_id(next, column->id)) < 0)
+            found = stricter(found, entry_of(memory->private_columns, column->id));
     }
     return found;
+}
+
+/* Migration tools name it after the table, with an underscore first. Any other must also have its public columns. */
+static bool is_shadow_of(const SeamTable *table, const SeamTableMemory *model) {
+    if (table->id == model->id || !strstr(table->name, model->source->name))
+        return false;
+    for (int i = 0; *table->name != '_' && i < model->source->column_count; i++) {
+        const SeamColumn *column = &model->source->columns[i];
+        if (!entry_of(model->private_columns, column->id) && seam_table_find_name(table, column->name) < 0)
+            return false;
+    }
+    return true;
+}
+
+/* A shadow table is altered before seam first sees it, so a column that is new there may be a private one renamed. */
+static const json_t *renamed_in_shadow(const SeamCapture *capture, const SeamTable *table, const char *column) {
+    const json_t *found = NULL;
+    for (guint i = 0; i < capture->tables->len; i++) {
+        const SeamTableMemory *model = ((const SeamTracked *)capture->tables->pdata[i])->memory;
+        if (json_object_size(model->private_columns) && is_shadow_of(table, model) &&
+            seam_table_find_name(model->source, column) < 0)
+            found = stricter(found, vanished_entry(model, table, true));
+    }
+    return found;
+}
+
+void seam_secrecy_inherit(SeamCapture *capture, SeamTracked *tracked, const SeamTable *table) {
+    for (int i = 0; i < table->column_count && !tracked->plan.own_privacy; i++) {
+        const SeamColumn *column = &table->columns[i];
+        const json_t *renamed = renamed_in_shadow(capture, table, column->name);
+        const char *name = renamed ? seam_json_string(renamed, "name") : configured_name(capture, column->name);
+        const char *rule = rule_anywhere(capture, name);
+        if (!rule || planned_rule(&tracked->plan, column->name) ||
+            (capture->first_tables && !renamed && !copies_a_private_table(capture, table, name)))
+            continue;
+        g_autofree char *title = seam_tracked_title(capture, tracked);
+        seam_log_info("%s: column \"%s\" inherits the rule \"%s\" of column \"%s\"", title, column->name, rule, name);
+        set_entry(tracked->memory->private_columns, column->id, entry_new(rule, name, true));
+    }
 }
 
 /* The entry as the configuration now has it, or NULL if the user has lifted the rule. */
@@ -107,7 +136,7 @@ static json_t *renewed_entry(const SeamCapture *capture, const SeamTracked *trac
 void seam_secrecy_update(SeamCapture *capture, SeamTracked *tracked, const SeamTable *next) {
     SeamTableMemory *memory = tracked->memory;
     bool table_renamed = memory->shared && !seam_table_same_name(memory->shared, next);
-    const json_t *vanished = vanished_entry(memory, next);
+    const json_t *vanished = vanished_entry(memory, next, false);
     json_t *updated = json_object();
     for (int i = 0; i < next->column_count; i++) {
         const SeamColumn *column = &next->columns[i];

@@ -129,6 +129,7 @@ static bool start(SeamCapture *capture, GError **error) {
 static bool arrive(SeamCapture *capture, GError **error) {
     SeamSurvey *survey = &capture->survey;
     survey->pending = false;
+    survey->unreported = true;
     seam_journal_date(capture, survey->mark.time, survey->mark.position);
     if (!survey->reconciled && !seam_reconcile(capture, error))
         return false;

@@ -168,3 +168,21 @@ def test_a_misspelt_rule_stops_before_anything_is_read(customers, seam, destinat
     seam.tables["customers"]["block"] = ["snn"]
     assert '"ssn"' in seam.once(expect=USAGE).stderr
     assert "SECRET" not in seam.stored() + destination.dump()
+
+
+@sources("postgres", "mariadb")
+@pytest.mark.parametrize("from_the_start", [True, False])
+def test_a_column_renamed_in_a_shadow_table_stays_private(seam, source, destination, from_the_start):
+    source.execute("CREATE TABLE people (id int PRIMARY KEY, ssn text)", "INSERT INTO people VALUES (1, '078-05-1120')")
+    seam.tables["people"] = {"block": ["ssn"]}
+    if not from_the_start:
+        seam.once()
+    source.execute(
+        "CREATE TABLE _people_gho (id int PRIMARY KEY, tax_id text)", "INSERT INTO _people_gho SELECT * FROM people"
+    )
+    seam.once()
+    source.execute("ALTER TABLE people RENAME TO _people_del", "ALTER TABLE _people_gho RENAME TO people")
+    source.execute("INSERT INTO people VALUES (2, '078-05-1121')")
+    seam.once()
+    assert destination.live("people", "id") == [(1,), (2,)]
+    assert "078-05" not in seam.stored() + destination.dump()
