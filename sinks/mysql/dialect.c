@@ -95,8 +95,8 @@ static char *index_columns(const SeamSqlField *fields, int count, bool *whole) {
 
 #define OPTIONS(collation) " ENGINE = InnoDB ROW_FORMAT = DYNAMIC CHARACTER SET utf8mb4 COLLATE " collation
 
-/* Joins are in the order written, and a subquery runs for each row, so that a small batch never scans the mirror,
- * whatever the statistics say. A stage needs a current database, for the alias in `delete_join`. */
+/* Joins are in the order written, and a subquery runs for each row, so that a small batch never scans the mirror.
+ * A stage needs a current database, for the alias in `delete_join`. */
 // clang-format off
 #define DIALECT(collation) {                                                                                           \
     .name = "mysql",                                                                                                   \
@@ -109,17 +109,17 @@ static char *index_columns(const SeamSqlField *fields, int count, bool *whole) {
     .literal = literal,                                                                                                \
     .exact_form = exact_form,                                                                                          \
     .begin = "BEGIN",                                                                                                  \
-    .plan_lookups = "SET optimizer_switch = 'materialization=off,semijoin=off', max_seeks_for_key = 1",                                       \
-    .plan_scans = "SET optimizer_switch = 'materialization=on,semijoin=on', max_seeks_for_key = DEFAULT",                                           \
+    .plan_lookups = "SET optimizer_switch = 'materialization=off,semijoin=off'",                                       \
+    .plan_scans = "SET optimizer_switch = 'materialization=on,semijoin=on'",                                           \
     .table_exists = "SELECT 1 FROM information_schema.tables WHERE table_schema = {0} AND table_name = {1}",           \
     .schema_exists = "SELECT 1 FROM information_schema.schemata WHERE schema_name = {0}",                              \
     .differs = "NOT ({0} <=> {1})",                                                                                    \
-    .update_join = "UPDATE {2} AS s STRAIGHT_JOIN {0} AS m ON {3} SET {1}",                                            \
+    .update_join = "UPDATE {2} AS s STRAIGHT_JOIN {0} AS m{4} ON {3} SET {1}",                                         \
     .assignment = "m.{0} = {1}",                                                                                       \
     .create_stage = "USE _seam; CREATE TEMPORARY TABLE {0} ({1})" OPTIONS(collation),                                  \
     .stage_name = "_seam.{0}",                                                                                         \
     .add_key = "ALTER TABLE {0} ADD {2}",                                                                              \
-    .drop_key = "ALTER TABLE {0} DROP PRIMARY KEY; DROP INDEX _seam_key ON {0}",                                       \
+    .drop_key = "ALTER TABLE {0} DROP PRIMARY KEY; DROP INDEX " SEAM_SQL_LOOSE_KEY " ON {0}",                          \
     .drop_required = "ALTER TABLE {0} MODIFY {1} {2} NULL",                                                            \
     .add_filled = "ALTER TABLE {0} ADD COLUMN {1} {2}; UPDATE {0} SET {1} = {3}",                                      \
     .retype = "ALTER TABLE {0} MODIFY {1} {2}",                                                                        \
@@ -128,12 +128,13 @@ static char *index_columns(const SeamSqlField *fields, int count, bool *whole) {
     .must_unbound = must_unbound,                                                                                      \
     .index_columns = index_columns,                                                                                    \
     .unique_key = "PRIMARY KEY ({0})",                                                                                 \
-    .loose_key = "KEY _seam_key ({0})",                                                                                \
+    .loose_key = "KEY " SEAM_SQL_LOOSE_KEY " ({0})",                                                                   \
     .read_form = read_form,                                                                                            \
     .sort_form = sort_form,                                                                                            \
     .table_options = OPTIONS(collation),                                                                               \
-    .update_each = "UPDATE {0} AS m STRAIGHT_JOIN {2} AS s ON {3} SET {1}",                                            \
-    .delete_join = "DELETE m FROM {1} AS s STRAIGHT_JOIN {0} AS m ON {2}",                                             \
+    .update_each = "UPDATE {0} AS m STRAIGHT_JOIN {2} AS s{4} ON {3} SET {1}",                                         \
+    .delete_join = "DELETE m FROM {1} AS s STRAIGHT_JOIN {0} AS m{3} ON {2}",                                          \
+    .index_hint = " FORCE INDEX ({0})",                                                                                \
     .drop_stage = "DROP TEMPORARY TABLE {0}",                                                                          \
     .drop_index = "DROP INDEX {1} ON {0}",                                                                             \
     .move_table = "RENAME TABLE {0} TO {1}",                                                                           \

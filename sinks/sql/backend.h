@@ -11,6 +11,8 @@ typedef struct {
     bool in_key;
 } SeamSqlField;
 
+#define SEAM_SQL_LOOSE_KEY "_seam_key" /* the name of an index that `loose_key` declares */
+
 /* In templates, {0}, {1}... stand for the arguments named beside each. Names come quoted unless they are called text.
  */
 typedef struct {
@@ -33,7 +35,7 @@ typedef struct {
     const char *table_exists; /* schema, name (text): a row if anything of that name is there */
     const char *schema_exists;
     const char *differs;       /* two expressions, either of which may be NULL */
-    const char *update_join;   /* table (as m), assignments, other table (as s), condition */
+    const char *update_join;   /* table (as m), assignments, other table (as s), condition, hint */
     const char *assignment;    /* column, expression */
     const char *create_stage;  /* name, columns */
     const char *stage_name;    /* name: how to refer to it */
@@ -65,7 +67,8 @@ typedef struct {
     /* Set where renaming a table takes time for every other table. The first copy, the mirror: renames a large one. */
     const char *rename_large_copy;
     const char *update_each; /* as update_join, but going through m and looking up s */
-    const char *delete_join; /* table (as m), other table (as s), condition */
+    const char *delete_join; /* table (as m), other table (as s), condition, hint */
+    const char *index_hint;  /* index: follows the alias of a table that is to be looked up by it */
     const char *drop_stage;  /* name */
     const char *drop_index;  /* table, index */
     const char *move_table;  /* table, its new place */

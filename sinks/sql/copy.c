@@ -196,8 +196,8 @@ static bool merge_differences(SeamSql *sql, SeamSqlTable *table, const SeamTrans
                                 : mode == SEAM_MODE_APPEND && !copy->all_rows ? "{0}"
                                                                               : "({0} OR {1})",
                                 absent, differs);
-    const char *from = SQL(sql, "{0} AS s LEFT JOIN {1} AS m ON {2} WHERE s._weld_deleted_at IS NULL AND {3}",
-                           copied->table, mirror->table, seam_sql_same_key(sql, mirror), condition);
+    const char *from = SQL(sql, "{0} AS s LEFT JOIN {1} AS m{4} ON {2} WHERE s._weld_deleted_at IS NULL AND {3}",
+                           copied->table, mirror->table, seam_sql_same_key(sql, mirror), condition, mirror->hint);
     /* Where copies are how changes arrive at all, history calls them what they are. */
     const char *op = mode == SEAM_MODE_CDC ? "0" : SQL(sql, "CASE WHEN {0} THEN 1 ELSE 2 END", absent);
     SeamStaged staged = {.first_sequence = transaction->sequence, .last_sequence = transaction->sequence};
@@ -208,8 +208,8 @@ static bool merge_differences(SeamSql *sql, SeamSqlTable *table, const SeamTrans
     staged.merges = staged.rows;
     if (staged.rows > 0 && !seam_sql_merge(sql, table, mirror, &staged, error))
         return false;
-    const char *vanished = SQL(sql, "NOT EXISTS (SELECT 1 FROM {0} AS s WHERE {1} AND s._weld_deleted_at IS NULL)",
-                               copied->table, seam_sql_same_key(sql, mirror));
+    const char *vanished = SQL(sql, "NOT EXISTS (SELECT 1 FROM {0} AS s{2} WHERE {1} AND s._weld_deleted_at IS NULL)",
+                               copied->table, seam_sql_same_key(sql, mirror), copied->hint);
     if (copy->all_rows && !seam_sql_delete_where(sql, table, mirror, transaction, vanished, error))
         return false;
     return table->definition->soft_deletes ||

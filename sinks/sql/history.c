@@ -82,15 +82,16 @@ static const char *rejoining(SeamSql *sql, const SeamSqlTarget *target, const ch
         sql->dialect->delete_join
             ? SQL(sql, sql->dialect->delete_join, target->history, target->stage,
                   SQL(sql, "s._seam_sequence = {0} AND m._weld_seq = {0} AND {1}", split,
-                      seam_sql_same_key(sql, target)))
+                      seam_sql_same_key(sql, target)),
+                  target->history_hint)
             : SQL(sql,
                   "DELETE FROM {0} WHERE _weld_seq = {2} AND ({3}) IN (SELECT {3} FROM {1} WHERE _seam_sequence = {2})",
                   target->history, target->stage, split, key);
     return SQL(sql,
-               "{3}; UPDATE {1} AS s SET _seam_op = CASE WHEN (SELECT _weld_op FROM {0} AS h WHERE {4}"
+               "{3}; UPDATE {1} AS s SET _seam_op = CASE WHEN (SELECT _weld_op FROM {0} AS h{5} WHERE {4}"
                " ORDER BY _weld_seq DESC LIMIT 1) <> 'delete' THEN 2 ELSE 1 END"
                " WHERE _seam_sequence = {2} AND _seam_op IN (1, 2);",
-               target->history, target->stage, split, removing, same_key);
+               target->history, target->stage, split, removing, same_key, target->history_hint);
 }
 
 const char *seam_sql_history_statements(SeamSql *sql, const SeamSqlTarget *target, int64_t split, bool key_only,
@@ -100,7 +101,8 @@ const char *seam_sql_history_statements(SeamSql *sql, const SeamSqlTarget *targe
         SQL(sql, sql->dialect->update_join, target->history,
             SQL(sql, "{0}, {1}", seam_sql_assign(sql, "_weld_valid_to", "s._seam_time"),
                 seam_sql_assign(sql, "_weld_synced", now)),
-            target->stage, SQL(sql, "s._seam_first = 1 AND {0} AND m._weld_valid_to IS NULL", same_key));
+            target->stage, SQL(sql, "s._seam_first = 1 AND {0} AND m._weld_valid_to IS NULL", same_key),
+            target->history_hint);
     const char *columns = seam_sql_each(sql, target->fields, "{0}", ", ");
     const char *adding = SQL(sql,
                              "INSERT INTO {0} ({2}, " OWN_COLUMNS ") SELECT {2}, _seam_time, _seam_until, CASE _seam_op"
@@ -110,10 +112,10 @@ const char *seam_sql_history_statements(SeamSql *sql, const SeamSqlTarget *targe
     const char *deleting =
         SQL(sql,
             "INSERT INTO {0} ({2}, " OWN_COLUMNS ") SELECT {4}, s._seam_time, s._seam_time, 'delete',"
-            " s._seam_sequence, s._seam_position, {3} FROM {1} AS s JOIN {5} AS m ON {6}"
+            " s._seam_sequence, s._seam_position, {3} FROM {1} AS s JOIN {5} AS m{7} ON {6}"
             " WHERE s._seam_op = 4 AND m._weld_deleted_at IS NULL;",
             target->history, target->stage, columns, now, seam_sql_each(sql, target->fields, "m.{0}", ", "),
-            target->table, same_key);
+            target->table, same_key, target->hint);
     return SQL(sql, "{0}{1}; {2}{3}", split ? rejoining(sql, target, seam_sql_number(sql, split)) : "", closing, adding,
                key_only ? deleting : "");
 }

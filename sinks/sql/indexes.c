@@ -21,6 +21,13 @@ const char *seam_sql_key_clause(SeamSql *sql, const GArray *key, bool loose, boo
     return clause ? SQL(sql, clause, columns) : columns;
 }
 
+/* An index that is not unique is passed over while its statistics are those of an empty table. */
+void seam_sql_choose_hints(SeamSql *sql, const SeamSqlLayout *layout, SeamSqlTarget *target) {
+    const char *hint = sql->dialect->index_hint ? sql->dialect->index_hint : "";
+    target->hint = g_strdup(target->unique ? "" : SQL(sql, hint, SEAM_SQL_LOOSE_KEY));
+    target->history_hint = g_strdup(SQL(sql, hint, seam_sql_name(sql, history_index(sql, layout))));
+}
+
 static const char *indexing(SeamSql *sql, const char *table, const char *name, const GArray *fields, const char *more) {
     bool whole;
     return SQL(sql, "CREATE INDEX {0} ON {1} ({2}{3})", seam_sql_name(sql, name), table,

@@ -34,7 +34,7 @@ static const char *filling_gaps(SeamSql *sql, const SeamSqlTarget *target, const
     return SQL(sql, "{0};",
                SQL(sql, sql->dialect->update_each ? sql->dialect->update_each : sql->dialect->update_join,
                    target->stage, list->str, target->table,
-                   seam_sql_each(sql, target->key, "s.{0} = m._seam_from_{1}", " AND ")));
+                   seam_sql_each(sql, target->key, "s.{0} = m._seam_from_{1}", " AND "), target->hint));
 }
 
 static const char *updating(SeamSql *sql, const SeamSqlTarget *target, GString *list, const char *now,
@@ -44,7 +44,7 @@ static const char *updating(SeamSql *sql, const SeamSqlTarget *target, GString *
     if (target->positions)
         add_assignment(sql, list, "_weld_lsn", "s._seam_position");
     return SQL(sql, sql->dialect->update_join, target->table, list->str, target->stage,
-               SQL(sql, "s._seam_last = 1 AND {0} AND {1}", condition, seam_sql_same_key(sql, target)));
+               SQL(sql, "s._seam_last = 1 AND {0} AND {1}", condition, seam_sql_same_key(sql, target)), target->hint);
 }
 
 static const char *marking_deleted(SeamSql *sql, const SeamSqlTarget *target, const char *now) {
@@ -73,10 +73,10 @@ static const char *inserting(SeamSql *sql, const SeamSqlTarget *target, const ch
     return SQL(sql,
                "INSERT INTO {0} ({1}, _weld_synced, _weld_deleted_at{2}) SELECT {1}, {3},"
                " CASE WHEN _seam_op = 3 THEN _seam_time END{4} FROM {5} AS s WHERE _seam_last = 1 AND _seam_op < 4"
-               " AND NOT EXISTS (SELECT 1 FROM {0} AS m WHERE {6}){7};",
+               " AND NOT EXISTS (SELECT 1 FROM {0} AS m{8} WHERE {6}){7};",
                target->table, seam_sql_each(sql, target->fields, "{0}", ", "), target->positions ? ", _weld_lsn" : "",
                now, target->positions ? ", _seam_position" : "", target->stage, seam_sql_same_key(sql, target),
-               target->is_copy ? " AND _seam_gaps IS NULL" : "");
+               target->is_copy ? " AND _seam_gaps IS NULL" : "", target->hint);
 }
 
 static const char *emptying(SeamSql *sql, SeamSqlTarget *target, int64_t rows) {

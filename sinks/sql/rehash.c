@@ -84,7 +84,7 @@ static bool rehash_table(SeamSql *sql, const char *table, const SeamColumn *stor
            seam_sql_plan(sql, true, error) &&
            seam_sql_run(sql,
                         SQL(sql, dialect->update_each ? dialect->update_each : dialect->update_join, table,
-                            seam_sql_assign(sql, seam_sql_name(sql, into), "s.hashed"), pairs, same),
+                            seam_sql_assign(sql, seam_sql_name(sql, into), "s.hashed"), pairs, same, ""),
                         error) &&
            seam_sql_run(sql, seam_sql_dropping_stage(sql, pairs), error);
 }

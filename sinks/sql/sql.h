@@ -31,7 +31,8 @@ typedef struct {
     GArray *key;     /* those of them in the key */
     GArray *dropped; /* its other columns, which every write sets to NULL */
     bool is_copy, positions;
-    bool unique; /* the table refuses a key that it has */
+    bool unique;               /* the table refuses a key that it has */
+    char *hint, *history_hint; /* follow the alias of the table where it is looked up by key */
     SeamFold *fold;
     char *stage;
     int64_t staged_rows; /* since the stage last gave back its room */
@@ -209,6 +210,7 @@ GArray *seam_sql_layout_fields(SeamSql *sql, const SeamSqlLayout *layout, bool k
 bool seam_sql_create_indexes(SeamSql *sql, const SeamSqlLayout *layout, GError **error);
 bool seam_sql_drop_indexes(SeamSql *sql, const SeamSqlLayout *layout, GError **error);
 bool seam_sql_index_history(SeamSql *sql, const SeamSqlLayout *layout, const char *history, GError **error);
+void seam_sql_choose_hints(SeamSql *sql, const SeamSqlLayout *layout, SeamSqlTarget *target);
 /* What the dialect's `add_key` takes as columns. `*unique`, if asked for, says whether it refuses a key twice. */
 const char *seam_sql_key_clause(SeamSql *sql, const GArray *key, bool loose, bool *unique);
 /* So that the mirror's rows can be found by these columns (indexes into the definition). */

@@ -47,6 +47,7 @@ SeamSqlTarget *seam_sql_target_new(SeamSql *sql, const SeamSqlTable *table, cons
         field->in_key = seam_table_is_key(definition, field->index);
     }
     seam_sql_key_clause(sql, target->key, false, &target->unique);
+    seam_sql_choose_hints(sql, table->layout, target);
     for (int i = 0; !copy && i < stored->column_count; i++)
         if (seam_table_find_id(definition, stored->columns[i].id) < 0)
             seam_sql_fields_add(sql, target->dropped, stored->columns[i].name, &stored->columns[i], -1);
@@ -61,6 +62,8 @@ void seam_sql_target_free(SeamSql *sql, SeamSqlTarget *target) {
     g_clear_pointer(&target->fold, seam_fold_free);
     g_free(target->table);
     g_free(target->history);
+    g_free(target->hint);
+    g_free(target->history_hint);
     g_array_unref(target->fields);
     g_array_unref(target->key);
     g_array_unref(target->dropped);

@@ -36,12 +36,12 @@ def private_server(cleanup):
 def database(shared_server, cleanup):
     """database(kind, options): an empty database on a shared server; the options go to CREATE DATABASE.
 
-    With `alone`, no other such database of the test is on that server, and any further ones there are dropped too.
+    With `alone`, the test has that server for nothing else, and any further databases there are dropped too.
     """
     taken = []
 
     def make(kind="postgres", options="", alone=False):
-        server = shared_server(kind, taken.count(kind)) if alone and kind in taken else shared_server(kind)
+        server = shared_server(kind, taken.count(kind)) if alone else shared_server(kind)
         if alone:
             taken.append(kind)
             server.drop_others()
