@@ -102,29 +102,11 @@ static bool fail(const SeamMysql *connection, GError **error) {
     return seam_fail(error, code, hint, "%s (error %u)", message, number);
 }
 
-static int load_open(void **state, G_GNUC_UNUSED const char *name, void *connection) {
-    *state = &((SeamMysql *)connection)->load;
-    return 0;
-}
-
-static int load_read(void *state, char *into, unsigned size) {
-    SeamBytes piece = seam_reader_bytes(state, MIN(size, seam_reader_left(state)));
-    memcpy(into, piece.data, piece.size);
-    return (int)piece.size;
-}
-
-static void load_close(G_GNUC_UNUSED void *state) {}
-
-static int load_error(G_GNUC_UNUSED void *state, char *message, unsigned size) {
-    g_strlcpy(message, "could not send the rows", size);
-    return CR_UNKNOWN_ERROR;
-}
-
-static void set_options(SeamMysql *connection, bool loads) {
+static void set_options(SeamMysql *connection) {
     MYSQL *handle = connection->handle;
     const SeamMysqlUrl *url = &connection->url;
     unsigned protocol = url->socket ? MYSQL_PROTOCOL_SOCKET : MYSQL_PROTOCOL_TCP;
-    unsigned local_infile = loads;
+    unsigned local_infile = 0; /* or the server could ask for any of our files */
     unsigned connect_seconds = CONNECT_SECONDS;
     size_t largest_packet = G_MAXINT32;
     mysql_optionsv(handle, MYSQL_OPT_PROTOCOL, &protocol);
@@ -134,7 +116,6 @@ static void set_options(SeamMysql *connection, bool loads) {
     mysql_optionsv(handle, MYSQL_SET_CHARSET_NAME, "utf8mb4");
     mysql_optionsv(handle, MARIADB_OPT_IO_WAIT, wait_for_socket);
     mysql_optionsv(handle, MYSQL_OPT_CONNECT_ATTR_ADD, "program_name", "seam");
-    mysql_set_local_infile_handler(handle, load_open, load_read, load_close, load_error, connection);
 
     bool verified = url->tls >= SEAM_MYSQL_TLS_VERIFY_CA;
     my_bool check_name = url->tls == SEAM_MYSQL_TLS_VERIFY_IDENTITY ? 1 : 0;
@@ -160,7 +141,7 @@ static bool try_login(SeamMysql *connection, const SeamMysqlOptions *options) {
     const SeamMysqlUrl *url = &connection->url;
     mysql_close(enter(connection));
     connection->handle = mysql_init(NULL);
-    set_options(connection, options->loads);
+    set_options(connection);
     return mysql_real_connect(connection->handle, url->socket ? "localhost" : url->host, url->user, url->password,
                               url->database, (unsigned)url->port, url->socket,
                               CLIENT_REMEMBER_OPTIONS | (options->writes ? CLIENT_FOUND_ROWS : 0)) != NULL;
@@ -287,13 +268,6 @@ bool seam_mysql_stream(SeamMysql *connection, const char *sql, SeamMysqlRowFunc 
         }
     }
     return mysql_errno(connection->handle) == 0 || fail(connection, error);
-}
-
-bool seam_mysql_load(SeamMysql *connection, const char *sql, SeamBytes data, GError **error) {
-    connection->load = seam_reader_of(data.data, data.size);
-    bool loaded = seam_mysql_execute(connection, sql, error);
-    connection->load = (SeamReader){0};
-    return loaded;
 }
 
 bool seam_mysql_command(SeamMysql *connection, int command, SeamBytes arguments, GError **error) {

@@ -13,7 +13,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(MYSQL_RES, mysql_free_result)
 typedef struct {
     const char *folder;   /* where the URL's relative paths start; may be NULL */
     const char *sql_mode; /* NULL for none; never NO_BACKSLASH_ESCAPES */
-    bool loads;           /* allows seam_mysql_load(); the server can never ask for a file */
     bool writes;          /* the URL needs no database, and an UPDATE counts the rows that it matched */
     int silence_seconds;  /* gives up on a server that is silent for this long; 0 leaves it to TCP keepalives */
     const SeamStop *stop;
@@ -26,7 +25,6 @@ typedef struct {
     unsigned long version; /* 80400 for 8.4.0 */
     const SeamStop *stop;
     int silence_seconds, socket;
-    SeamReader load;
 } SeamMysql;
 
 SeamMysql *seam_mysql_connect(const char *url, const SeamMysqlOptions *options, GError **error);
@@ -46,9 +44,6 @@ char *seam_mysql_value(SeamMysql *connection, const char *sql, GError **error);
 typedef bool (*SeamMysqlRowFunc)(void *context, MYSQL_ROW row, const unsigned long *sizes, GError **error);
 /* Gives the rows of a query one by one, in bounded memory. */
 bool seam_mysql_stream(SeamMysql *connection, const char *sql, SeamMysqlRowFunc each, void *context, GError **error);
-
-/* Runs a LOAD DATA LOCAL INFILE statement with `data` as the file. */
-bool seam_mysql_load(SeamMysql *connection, const char *sql, SeamBytes data, GError **error);
 
 /* Sends a protocol command. Its answers are read with seam_mysql_packet(), each borrowed until the next. */
 bool seam_mysql_command(SeamMysql *connection, int command, SeamBytes arguments, GError **error);

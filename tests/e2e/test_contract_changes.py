@@ -209,7 +209,7 @@ def test_another_database_under_the_same_name_is_refused(orders, seam, database,
 def test_a_second_writer_fences_off_the_first(orders, seam, source, destination, project):
     def change(amount: int) -> None:
         source.execute(f"UPDATE orders SET amount = {amount} WHERE id = 1")
-        seam("capture", "--once")
+        seam("capture", "--once", expect=(0, NEEDS_ATTENTION))  # it may see the first one's refusal
 
     first = seam.start("apply")
     change(11)
