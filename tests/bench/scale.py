@@ -46,7 +46,9 @@ def killed_copy(stage: Stage) -> list[Figure]:
 
     def half_way() -> bool:
         nonlocal copied
-        copied = seam.table_status("orders").get("copied_rows", 0)
+        status = seam.table_status("orders")
+        counts = [mirror["loaded_rows"] for mirror in status.get("destinations", [])]
+        copied = max([(status.get("copy") or {}).get("rows", 0), *counts])
         return copied >= rows / 2 or seam.destination.has("orders")
 
     with ThreadPoolExecutor(1) as pool:
@@ -63,7 +65,7 @@ def killed_copy(stage: Stage) -> list[Figure]:
     stage.cost(seam)
     orders.check(source, seam)
     return [
-        alone(f"the rest of a copy of {rows:,} rows, killed with {copied:,} read", cost),
+        alone(f"the rest of a copy of {rows:,} rows, killed with {copied:,} or more read", cost),
         alone(f"verify of {rows:,} rows", stage.cost(seam, "verify")),
     ]
 
