@@ -45,7 +45,7 @@ def sync(seam, may_resync: bool) -> None:
         seam.once()
     seam.compare()
     # A table that fell back to copies would be equal too, so only its own shape may be the reason.
-    assert not [table for table in seam.status()["tables"] if "lacks it" in str(table)]
+    assert not [table for table in seam.status()["tables"] if "may not add it" in str(table)]
 
 
 @pytest.mark.parametrize(("source", "case"), RUNS, indirect=["source"])
