@@ -1,4 +1,5 @@
 /* When copies begin and end, and their records. */
+#include "base/format.h"
 #include "base/log.h"
 #include "capture/engine.h"
 #include "capture/wanted.h"
@@ -247,7 +248,7 @@ static SeamCopy *copy_for(const SeamTable *table, const json_t *wish) {
     const json_t *destinations = json_object_get(wish, "destinations");
     if (destinations)
         copy->destinations = g_new0(char *, json_array_size(destinations) + 1);
-    for (size_t i = 0; i < json_array_size(destinations); i++)
+    for (size_t i = 0; destinations && i < json_array_size(destinations); i++)
         copy->destinations[i] = g_strdup(json_string_value(json_array_get(destinations, i)));
     return copy;
 }
@@ -329,13 +330,13 @@ static bool end(SeamCapture *capture, SeamTracked *tracked, GError **error) {
     }
     if (seam_wish_is(wish, "whole")) {
         g_autofree char *title = seam_tracked_title(capture, tracked);
-        seam_log_info("%s: read %" JSON_INTEGER_FORMAT " rows in %.1f s", title, seam_json_integer(open, "rows"),
+        seam_log_info("%s: read %s in %.1f s", title, seam_format_rows(seam_json_integer(open, "rows")).text,
                       (double)(memory->synced - started) / G_TIME_SPAN_SECOND);
     }
     close_copy(capture, tracked);
     seam_tracked_fail(capture, tracked, NULL);
     /* Repairs that everyday traffic asks for take at most a tenth of the source's time, and merge while they wait. */
-    if (seam_wish_is(wish, "columns") && !capture->setup->once)
+    if (seam_wish_is(wish, "columns") && seam_tracked_followed(tracked) && !capture->setup->once)
         tracked->retry_at =
             g_get_monotonic_time() + MAX(REPAIR_PAUSE_SECONDS * G_TIME_SPAN_SECOND, 10 * (memory->synced - started));
     seam_journal_date(capture, capture->survey.mark.time, capture->survey.mark.position);
