@@ -34,7 +34,7 @@ foreach(schema ${schemas})
 endforeach()
 file(CONFIGURE OUTPUT schemas.c CONTENT "${embedded}" @ONLY)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c clients/*.c replicators/*.c sinks/*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c clients/*.c replicators/*.c sinks/*.c streams/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/cli/main\\.c$")
 add_library(engine STATIC ${sources} registry.c ${CMAKE_BINARY_DIR}/schemas.c)
 target_include_directories(engine PUBLIC src .)

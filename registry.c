@@ -7,15 +7,19 @@
 #define SINKS(X)                                                                                                       \
     X(seam_postgres_sink)                                                                                              \
     X(seam_sqlite_sink)
+#define BROKERS(X) X(seam_kafka_broker)
 
 #define DECLARE_SOURCE(ops) extern const SeamSourceOps ops;
 #define DECLARE_SINK(ops) extern const SeamSinkOps ops;
+#define DECLARE_BROKER(ops) extern const SeamBrokerOps ops;
 #define ADDRESS(ops) &(ops),
 SOURCES(DECLARE_SOURCE)
 SINKS(DECLARE_SINK)
+BROKERS(DECLARE_BROKER)
 
 static const SeamSourceOps *const sources[] = {SOURCES(ADDRESS) NULL};
 static const SeamSinkOps *const sinks[] = {SINKS(ADDRESS) NULL};
+static const SeamBrokerOps *const brokers[] = {BROKERS(ADDRESS) NULL};
 
 /* Collects the schemes in `known` as it goes, for the error. */
 static bool has_scheme(const char *url, const char *const *schemes, GString *known) {
@@ -51,5 +55,14 @@ const SeamSinkOps *seam_registry_sink(const char *url, GError **error) {
         if (has_scheme(url, (*sink)->schemes, known))
             return *sink;
     fail_unknown("destination", url, known, error);
+    return NULL;
+}
+
+const SeamBrokerOps *seam_registry_broker(const char *url, GError **error) {
+    g_autoptr(GString) known = g_string_new(NULL);
+    for (const SeamBrokerOps *const *broker = brokers; *broker; broker++)
+        if (has_scheme(url, (*broker)->schemes, known))
+            return *broker;
+    fail_unknown("stream", url, known, error);
     return NULL;
 }

@@ -135,6 +135,8 @@ static void on_error(G_GNUC_UNUSED rd_kafka_t *handle, int code, const char *rea
 static void on_delivery(G_GNUC_UNUSED rd_kafka_t *handle, const rd_kafka_message_t *message, void *opaque) {
     SeamKafka *kafka = opaque;
     bool follows = kafka->lost == RD_KAFKA_RESP_ERR__PURGE_QUEUE || kafka->lost == RD_KAFKA_RESP_ERR__PURGE_INFLIGHT;
+    if (!message->err)
+        kafka->delivered_offset = message->offset;
     if (message->err && (!kafka->lost || follows)) {
         kafka->lost = message->err;
         kafka->lost_tag = GPOINTER_TO_INT(message->_private);

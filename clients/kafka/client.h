@@ -31,7 +31,9 @@ typedef struct {
     rd_kafka_resp_err_t refusal; /* set once logging in or TLS has failed */
     rd_kafka_resp_err_t lost;    /* why a message was not delivered, */
     int lost_tag;                /* and the tag that it was sent with */
+    int64_t delivered_offset;    /* of the last message that was reported as delivered */
     bool in_transaction;
+    void *owner; /* for its owner's callbacks */
 } SeamKafka;
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rd_kafka_conf_t, rd_kafka_conf_destroy)

@@ -66,6 +66,10 @@ bool seam_kafka_send(SeamKafka *kafka, const SeamKafkaMessage *message, GError *
             return seam_kafka_fail(kafka, rd_kafka_error_code(failure), error, "could not begin a Kafka transaction");
         kafka->in_transaction = true;
     }
+    return seam_kafka_enqueue(kafka, message, error);
+}
+
+bool seam_kafka_enqueue(SeamKafka *kafka, const SeamKafkaMessage *message, GError **error) {
     rd_kafka_resp_err_t code = enqueue(kafka, message);
     if (G_LIKELY(!code))
         return true;
@@ -96,4 +100,11 @@ bool seam_kafka_commit(SeamKafka *kafka, GError **error) {
         return false;
     kafka->in_transaction = false;
     return true;
+}
+
+bool seam_kafka_flush(SeamKafka *kafka, GError **error) {
+    for (int64_t since = g_get_monotonic_time(); rd_kafka_flush(kafka->handle, SEAM_KAFKA_SLICE_MS);)
+        if (!seam_kafka_keep_waiting(kafka, since, "send to Kafka", error))
+            return false;
+    return !kafka->lost || fail_lost(kafka, error);
 }

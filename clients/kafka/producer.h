@@ -22,3 +22,7 @@ typedef struct {
 bool seam_kafka_send(SeamKafka *kafka, const SeamKafkaMessage *message, GError **error);
 /* Does nothing if nothing was sent. After a failure the transaction may have been committed all the same. */
 bool seam_kafka_commit(SeamKafka *kafka, GError **error);
+
+/* The same two for a producer without transactions, from seam_kafka_connect(). */
+bool seam_kafka_enqueue(SeamKafka *kafka, const SeamKafkaMessage *message, GError **error);
+bool seam_kafka_flush(SeamKafka *kafka, GError **error);

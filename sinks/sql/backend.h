@@ -106,7 +106,7 @@ int64_t seam_sql_altered_values(SeamSink *sink, int id);
     .forget = seam_sql_forget, .define = seam_sql_define, .change = seam_sql_change, .truncate = seam_sql_truncate,    \
     .copy_begin = seam_sql_copy_begin, .copy_rows = seam_sql_copy_rows, .copy_mirror = seam_sql_copy_mirror,           \
     .copy_seal = seam_sql_copy_seal, .copy_end = seam_sql_copy_end, .commit = seam_sql_commit, .read = seam_sql_read,  \
-    .altered_values = seam_sql_altered_values
+    .altered_values = seam_sql_altered_values, .takes_partitions = true
 
 /* Appends `text` between two of `quote`, doubling those inside. */
 void seam_sql_append_quoted(GString *sql, SeamBytes text, char quote);

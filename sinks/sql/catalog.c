@@ -53,7 +53,12 @@ static const char *of_source(SeamSql *sql) {
     return SQL(sql, "source = {0}", seam_sql_text(sql, sql->setup->source));
 }
 
-static const char *of_lane(SeamSql *sql, SeamLaneId lane) {
+/* Each partition has two rows of checkpoints. The first of all holds the claim. */
+static int own_lane(const SeamSql *sql) {
+    return 2 * sql->setup->partition + (int)sql->lane;
+}
+
+static const char *of_lane(SeamSql *sql, int lane) {
     return SQL(sql, "{0} AND lane = {1}", of_source(sql), seam_sql_number(sql, lane));
 }
 
@@ -100,9 +105,9 @@ static bool take_lane(SeamSql *sql, const SeamClaim *previous, const SeamClaim *
     const char *checkpoints = seam_sql_own(sql, "checkpoints");
     int64_t rows;
     g_auto(SeamClaim) found = {0};
-    if (!seam_sql_count(sql,
-                        SQL(sql, "UPDATE {0} SET epoch = epoch + 1 WHERE {1}", checkpoints, of_lane(sql, sql->lane)),
-                        &rows, error) ||
+    if (!seam_sql_count(
+            sql, SQL(sql, "UPDATE {0} SET epoch = epoch + 1 WHERE {1}", checkpoints, of_lane(sql, own_lane(sql))),
+            &rows, error) ||
         !read_claim(sql, &found, error))
         return false;
     if (g_strcmp0(found.owner, previous->owner) != 0 || g_strcmp0(found.stream, previous->stream) != 0)
@@ -111,7 +116,7 @@ static bool take_lane(SeamSql *sql, const SeamClaim *previous, const SeamClaim *
     if (rows == 0 &&
         !seam_sql_run(sql,
                       SQL(sql, "INSERT INTO {0} (source, lane, epoch, stream_offset) VALUES ({1}, {2}, {3}, -1)",
-                          checkpoints, seam_sql_text(sql, sql->setup->source), seam_sql_number(sql, sql->lane),
+                          checkpoints, seam_sql_text(sql, sql->setup->source), seam_sql_number(sql, own_lane(sql)),
                           seam_sql_number(sql, g_get_real_time())),
                       error))
         return false;
@@ -121,14 +126,14 @@ static bool take_lane(SeamSql *sql, const SeamClaim *previous, const SeamClaim *
                         SQL(sql, "UPDATE {0} SET format = {1}, owner = {2}, origin = {3}, stream = {4} WHERE {5}",
                             checkpoints, seam_sql_number(sql, FORMAT), seam_sql_text(sql, claim->owner),
                             seam_sql_text(sql, claim->origin), seam_sql_text(sql, claim->stream),
-                            of_lane(sql, sql->lane)),
+                            of_lane(sql, own_lane(sql))),
                         error);
 }
 
 static bool read_progress(SeamSql *sql, SeamProgress *progress, GError **error) {
     g_autoptr(GPtrArray) lane = seam_sql_texts(sql,
                                                SQL(sql, "SELECT epoch, stream_offset FROM {0} WHERE {1}",
-                                                   seam_sql_own(sql, "checkpoints"), of_lane(sql, sql->lane)),
+                                                   seam_sql_own(sql, "checkpoints"), of_lane(sql, own_lane(sql))),
                                                2, error);
     const char *query =
         SQL(sql, "SELECT id, progress FROM {0} WHERE {1}", seam_sql_own(sql, "progress"), of_source(sql));
@@ -176,7 +181,7 @@ bool seam_sql_store_progress(SeamSql *sql, const SeamProgress *progress, GError 
     int64_t rows;
     if (!seam_sql_count(sql,
                         SQL(sql, "UPDATE {0} SET stream_offset = {1} WHERE {2} AND epoch = {3} AND stream_offset = {4}",
-                            seam_sql_own(sql, "checkpoints"), seam_sql_number(sql, offset), of_lane(sql, sql->lane),
+                            seam_sql_own(sql, "checkpoints"), seam_sql_number(sql, offset), of_lane(sql, own_lane(sql)),
                             seam_sql_number(sql, sql->epoch), seam_sql_number(sql, sql->offset)),
                         &rows, error))
         return false;

@@ -2,7 +2,7 @@
 #include "apply/lane.h"
 #include "capture/memory.h"
 
-enum { ORIGIN_WAIT_MS = 100 };
+enum { ORIGIN_WAIT_MS = 100, CLAIM_WAIT_MS = 250, CLAIM_ATTEMPTS = 40 };
 
 void seam_claim_clear(SeamClaim *claim) {
     g_clear_pointer(&claim->owner, g_free);
@@ -117,12 +117,31 @@ static bool recall_counts(SeamApplier *applier, GError **error) {
     return reports != NULL;
 }
 
+/* The first partition speaks for all, so that a take-over voids the old progress just once. */
+static bool await_claim(SeamApplier *applier, GError **error) {
+    for (int attempt = 0; attempt < CLAIM_ATTEMPTS; attempt++) {
+        g_auto(SeamClaim) found = {0};
+        g_autoptr(SeamSink) sink = applier->setup.ops->open(&applier->sink_setup, error);
+        if (!sink || !sink->ops->owner(sink, &found, error) ||
+            !(applier->setup.adopt || seam_claim_check(&found, &applier->claim, applier->source, error)))
+            return false;
+        if (g_strcmp0(found.stream, applier->claim.stream) == 0)
+            return true;
+        g_clear_pointer(&sink, seam_sink_close);
+        if (!seam_sleep(&applier->stop, CLAIM_WAIT_MS, error))
+            return false;
+    }
+    return seam_fail(error, SEAM_ERROR_TRANSIENT, NULL, "the first partition has not claimed the destination yet");
+}
+
 static bool connect_lanes(SeamApplier *applier, GError **error) {
     g_autoptr(SeamStreamSummary) summary = await_origin(applier, error);
     if (!summary)
         return false;
     applier->claim = (SeamClaim){g_strdup(seam_state_id(applier->setup.state)), g_strdup(seam_memory_origin(summary)),
                                  g_strdup(seam_memory_stream_id(summary))};
+    if (applier->sink_setup.partition > 0 && !await_claim(applier, error))
+        return false;
     SeamLane *main = &applier->lanes[SEAM_LANE_MAIN];
     if (!seam_lane_connect(main, true, error) || !seam_lane_connect(&applier->lanes[SEAM_LANE_SIDE], true, error))
         return false;

@@ -12,8 +12,9 @@ typedef struct {
     SeamSinkSetup sink;
     SeamState *state;
     SeamStream *stream;
-    bool adopt; /* take the destination over from another state folder or source database */
-    bool once;  /* a failing table gets a few tries, rather than tries without end */
+    int partitions; /* it applies the tables whose ids leave `sink.partition` when divided by this */
+    bool adopt;     /* take the destination over from another state folder or source database */
+    bool once;      /* a failing table gets a few tries, rather than tries without end */
 } SeamApplierSetup;
 
 SeamApplier *seam_applier_new(const SeamApplierSetup *setup);

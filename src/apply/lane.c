@@ -117,6 +117,10 @@ static bool read_batch(SeamLane *lane, int64_t *offset, GError **error) {
                 return true;
         } else {
             SeamLaneTable *table = seam_lane_meet(lane, record->table->id);
+            /* A cascade can reach another partition's table. */
+            if (!table && record->kind == SEAM_RECORD_TABLE && lane->applier->setup.partitions > 1 &&
+                lane->id == SEAM_LANE_MAIN)
+                seam_applier_note_references(lane->applier, record->table);
             if (table && table->running && seam_stream_block_offset(lane->reader) >= offset_of(lane, table) &&
                 !apply_record(lane, table, record, error)) {
                 lane->culprit = table->id;

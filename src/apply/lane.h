@@ -91,7 +91,7 @@ bool seam_lane_define(SeamLane *lane, SeamLaneTable *table, const SeamTable *def
 
 /* progress.c */
 void seam_lane_table_free(void *data);
-/* The table if the main lane holds it, which it does from the first time that it meets it. */
+/* The table if the main lane holds it, which it does from the first time that it meets one of its partition. */
 SeamLaneTable *seam_lane_meet(SeamLane *lane, int id);
 void seam_lane_hold(SeamLane *lane, SeamLaneTable *table);
 /* Connects and claims, and resets the lane's tables to what the destination holds. The first call finds the tables. */

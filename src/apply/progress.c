@@ -29,6 +29,8 @@ SeamLaneTable *seam_lane_meet(SeamLane *lane, int id) {
     /* Only the main lane adds to the applier's tables, so it may look without the lock. */
     if (lane->id != SEAM_LANE_MAIN || ((guint)id < applier->tables->len && applier->tables->pdata[id]))
         return seam_lane_table(lane, id);
+    if (id % applier->setup.partitions != applier->sink_setup.partition)
+        return NULL;
     SeamLaneTable *table = g_new(SeamLaneTable, 1);
     *table =
         (SeamLaneTable){.id = id, .offset = SEAM_JOINED, .running = true, .applied = INT64_MAX, .staged = INT64_MAX};
@@ -71,13 +73,13 @@ static void table_from_json(SeamLaneTable *table, const json_t *json) {
     mark_saved(table);
 }
 
-/* After a restore from backup, on either side, the stream may not hold what comes next. */
+/* After a restore from backup, on either side, or a broker's retention, the stream may not hold what comes next. */
 static bool mend_gaps(SeamLane *lane, GError **error) {
     SeamApplier *applier = lane->applier;
     int64_t start;
-    int64_t head = seam_stream_head(applier->setup.stream);
     if (!seam_stream_start(applier->setup.stream, &start, error))
         return false;
+    int64_t head = seam_stream_head(applier->setup.stream);
     bool lane_lost = lane->offset < start || lane->offset > head;
     int lost = 0;
     for (guint id = 0; id < lane->tables->len; id++) {
@@ -93,7 +95,7 @@ static bool mend_gaps(SeamLane *lane, GError **error) {
     if (lost)
         seam_log_warning(
             "%s to %s: the stream does not continue from where the destination is, as after a restore from "
-            "backup; %d tables are copied again",
+            "backup or an expiry; %d tables are copied again",
             applier->source, applier->destination, lost);
     return true;
 }
@@ -104,8 +106,9 @@ static bool find_tables(SeamLane *lane, const SeamProgress *progress, GError **e
     json_t *json;
     json_object_foreach (progress->tables, name, json) {
         int64_t id = g_ascii_strtoll(name, NULL, 10);
-        if (id > 0 && id < INT32_MAX)
-            table_from_json(seam_lane_meet(lane, (int)id), json);
+        SeamLaneTable *table = id > 0 && id < INT32_MAX ? seam_lane_meet(lane, (int)id) : NULL;
+        if (table)
+            table_from_json(table, json);
     }
     SeamConsumer consumer;
     if (!seam_state_consumer(applier->setup.state, applier->source, applier->destination,
@@ -219,10 +222,12 @@ bool seam_applier_publish(SeamApplier *applier, GError **error) {
         return true;
     json_decref(applier->published);
     applier->published = g_steal_pointer(&now);
-    seam_state_report(applier->setup.state, applier->source, applier->destination, 0,
+    seam_state_report(applier->setup.state, applier->source, applier->destination, -applier->sink_setup.partition,
                       json_pack("{s:I, s:I, s:I}", "offset", (json_int_t)reached, "commit_time",
                                 (json_int_t)applier->commit_time, "applied_time", (json_int_t)applier->applied_time));
-    return seam_state_set_consumer(applier->setup.state, applier->source, applier->destination, &consumer, error);
+    /* One partition cannot speak for the others, which would then start past their copies. */
+    return applier->setup.partitions > 1 ||
+           seam_state_set_consumer(applier->setup.state, applier->source, applier->destination, &consumer, error);
 }
 
 bool seam_applier_request(SeamApplier *applier, SeamRequestKind kind, int table, GError **error) {

@@ -23,6 +23,7 @@ typedef struct {
     const char *hash_key; /* for columns that become hashed; may be NULL */
     size_t memory;        /* how many bytes of changes it may hold */
     const SeamStop *stop;
+    int partition; /* which share of the source's tables it gets; see `takes_partitions` */
 } SeamSinkSetup;
 
 /* Who feeds a source's tables in a destination. */
@@ -70,6 +71,8 @@ typedef bool (*SeamNextRow)(void *context, const SeamValue **row, GError **error
 struct SeamSinkOps {
     const char *name;
     const char *const *schemes; /* of its URLs; NULL-terminated */
+    /* Keeps each partition's lanes apart. Partition 0 claims before the others do, and `owner` tells of its claim. */
+    bool takes_partitions;
 
     /* Only connects; stores nothing. */
     SeamSink *(*open)(const SeamSinkSetup *setup, GError **error);

@@ -17,9 +17,8 @@ struct SeamWalk {
 };
 
 SeamWalk *seam_walk_new(const SeamConfig *config, const char *source, GError **error) {
-    g_autofree char *folder = seam_config_stream_folder(config, source);
     g_autoptr(SeamWalk) walk = g_new0(SeamWalk, 1);
-    if (!(walk->stream = seam_stream_open(folder, error)) ||
+    if (!(walk->stream = seam_stream_open_source(config, source, error)) ||
         !(walk->summary = seam_stream_summarize(walk->stream, error)))
         return NULL;
     walk->log = seam_stream_reader_new(walk->stream);

@@ -11,7 +11,7 @@ typedef struct {
     char *name;
     GPtrArray *seats;
     GThread *thread;
-    GMutex lock;                        /* guards the seats' `held` and stops, and these: */
+    GMutex lock;                       /* guards the seats' `held` and stops, and these: */
     int64_t polled_at, doubtful_until; /* by the monotonic clock */
 } Group;
 

@@ -92,8 +92,7 @@ const char *seam_memory_stream_id(const SeamStreamSummary *summary) {
 }
 
 SeamStreamSummary *seam_memory_recall(const SeamConfig *config, const char *source, GError **error) {
-    g_autofree char *folder = seam_config_stream_folder(config, source);
-    g_autoptr(SeamStream) stream = seam_stream_open(folder, error);
+    g_autoptr(SeamStream) stream = seam_stream_open_source(config, source, error);
     return stream ? seam_stream_summarize(stream, error) : NULL;
 }
 

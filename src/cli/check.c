@@ -156,6 +156,20 @@ static void print_heading(const char *role, const SeamEndpoint *endpoint) {
     fflush(stdout); /* connecting may take a while */
 }
 
+/* Opening the state has shown that the broker answers, and takes what seam writes. */
+static void check_broker(Check *check) {
+    const SeamConfig *config = check->call->config;
+    g_autofree char *message = g_strdup_printf("it holds the state with the id %s", seam_state_id(check->call->state));
+    print_heading("stream", config->broker);
+    print_finding(check, SEAM_FINDING_OK, message, NULL);
+    for (guint i = 0; i < config->sources->len; i++) {
+        g_autoptr(GError) failure = NULL;
+        seam_state_check_partitions(check->call->state, config->sources->pdata[i], false, &failure);
+        print_error(check, &failure);
+    }
+    putchar('\n');
+}
+
 static void claim_free(void *claim) {
     seam_claim_clear(claim);
     g_free(claim);
@@ -166,6 +180,8 @@ static bool check_all(SeamInvocation *call, G_GNUC_UNUSED GError **error) {
     g_autoptr(GHashTable) claims = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, claim_free);
     g_autoptr(GError) failure = NULL;
     Check check = {call, .claims = claims};
+    if (call->config->broker)
+        check_broker(&check);
     for (guint i = 0; i < sources->len; i++) {
         const SeamSourceConfig *source = sources->pdata[i];
         print_heading("source", &source->endpoint);

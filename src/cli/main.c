@@ -98,8 +98,8 @@ static bool invoke(const SeamCommand *command, SeamInvocation *call, GError **er
     if (command->needs != SEAM_NEEDS_NOTHING) {
         if (!(call->config = config = load_config(error)))
             return false;
-        bool opens = command->needs == SEAM_NEEDS_STATE || seam_state_exists(config->state_dir);
-        if (opens && !(call->state = state = seam_state_open(config->state_dir, error)))
+        bool opens = command->needs == SEAM_NEEDS_STATE || config->broker || seam_state_exists(config->state_dir);
+        if (opens && !(call->state = state = seam_state_open_configured(config, error)))
             return false;
     }
     return command->run(call, error) && ((fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE ||

@@ -40,6 +40,7 @@ void seam_config_free(SeamConfig *config) {
     g_ptr_array_unref(config->sources);
     g_ptr_array_unref(config->destinations);
     seam_document_free(config->document);
+    g_clear_pointer(&config->broker, endpoint_free);
     g_free(config->state_dir);
     g_free(config->hash_key);
     g_free(config);
@@ -104,6 +105,28 @@ static bool read_endpoint(const SeamConfig *config, SeamEndpoint *endpoint, bool
     return known || seam_document_blame(config->document, url, error);
 }
 
+static bool read_broker(SeamConfig *config, const char *folder, GError **error) {
+    json_t *stream = json_object_get(config->document->root, "stream");
+    const json_t *url = json_object_get(stream, "url");
+    if (!url)
+        return true;
+    config->broker = g_new(SeamEndpoint, 1);
+    *config->broker = (SeamEndpoint){g_strdup(seam_json_string(stream, "prefix")),
+                                     seam_url_accept(json_string_value(url), error), g_strdup(folder), stream};
+    return (config->broker->url && seam_registry_broker(config->broker->url, error)) ||
+           seam_document_blame(config->document, url, error);
+}
+
+static bool read_partitions(const SeamConfig *config, SeamSourceConfig *source, GError **error) {
+    const json_t *value = json_object_get(source->endpoint.options, "partitions");
+    source->partitions = MAX((int)json_integer_value(value), 1);
+    if (source->partitions == 1 || config->broker)
+        return true;
+    seam_fail(error, SEAM_ERROR_USAGE, "Remove it, or give the stream a \"url\" as docs/scaling-out.md shows.",
+              "\"partitions\" needs a stream that several machines can read");
+    return seam_document_blame(config->document, value, error);
+}
+
 static bool read_endpoints(SeamConfig *config, const char *folder, GError **error) {
     const char *name = NULL;
     json_t *entry = NULL;
@@ -117,7 +140,7 @@ static bool read_endpoints(SeamConfig *config, const char *folder, GError **erro
         if (!source->copy_workers)
             source->copy_workers = CLAMP((int)g_get_num_processors(), FEWEST_WORKERS, MOST_WORKERS);
         if (!read_schedule(config, entry, "schedule", &source->schedule, error) || !read_rules(config, source, error) ||
-            !read_endpoint(config, &source->endpoint, true, error))
+            !read_partitions(config, source, error) || !read_endpoint(config, &source->endpoint, true, error))
             return false;
     }
     json_object_foreach (json_object_get(config->document->root, "destinations"), name, entry) {
@@ -145,7 +168,7 @@ SeamConfig *seam_config_parse(const char *path, const char *text, size_t size, G
     seam_secret_add(config->hash_key);
     bool read = read_amount(config, "retention", seam_duration_parse, &config->retention_seconds, error) &&
                 read_amount(config, "max_size", seam_size_parse, &config->max_size, error) &&
-                read_endpoints(config, folder, error);
+                read_broker(config, folder, error) && read_endpoints(config, folder, error);
     return read ? g_steal_pointer(&config) : NULL;
 }
 

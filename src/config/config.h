@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
     SeamEndpoint endpoint;
     int copy_workers;
+    int partitions; /* how many appliers share its tables, for each destination */
     /* Ask about these through config/rules.h. */
     GPtrArray *rules; /* the `tables:` entries, least specific first; empty if all tables are meant */
     SeamSchedule *schedule;
@@ -25,6 +26,8 @@ typedef struct {
 typedef struct {
     char *state_dir;
     char *hash_key; /* NULL if unset; set wherever a rule hashes */
+    SeamEndpoint
+        *broker; /* holds the stream and the state, and is named by their prefix; NULL: the state folder does */
     int64_t retention_seconds, max_size;
     GPtrArray *sources;      /* of SeamSourceConfig */
     GPtrArray *destinations; /* of SeamEndpoint */

@@ -63,8 +63,7 @@ static bool await_reports(const Waiting *waiting, const char *destination, int64
 }
 
 static bool await_destination(const Waiting *waiting, const char *destination, GError **error) {
-    g_autofree char *folder = seam_config_stream_folder(waiting->config, waiting->source);
-    g_autoptr(SeamStream) stream = seam_stream_open(folder, error);
+    g_autoptr(SeamStream) stream = seam_stream_open_source(waiting->config, waiting->source, error);
     return stream && await_capture(waiting, error) && await_reports(waiting, NULL, 0, error) &&
            await_reports(waiting, destination, seam_stream_head(stream), error);
 }
@@ -72,7 +71,7 @@ static bool await_destination(const Waiting *waiting, const char *destination, G
 bool seam_pipeline_catch_up(const SeamConfig *config, const SeamSourceConfig *source, const char *destination,
                             const SeamStop *stop, GError **error) {
     /* A state of its own, so that the locks of a run end with it. */
-    g_autoptr(SeamState) state = seam_state_open(config->state_dir, error);
+    g_autoptr(SeamState) state = seam_state_open_configured(config, error);
     if (!state)
         return false;
     if (seam_state_is_locked(state, source->endpoint.name, NULL))

@@ -4,6 +4,7 @@
 #include "apply/applier.h"
 #include "base/log.h"
 #include "base/tuning.h"
+#include "broker/seats.h"
 #include "capture/capture.h"
 #include "registry.h"
 
@@ -23,6 +24,9 @@ typedef struct {
     Pipeline *pipeline;
     const char *source, *destination;
     SeamStream *stream;
+    int partition;
+    SeamSeat *seat; /* NULL if the work is this process's for good */
+    SeamStop stop;
     SeamCaptureSetup capture;
     SeamApplier *applier;
     int64_t head_at_start;
@@ -36,6 +40,7 @@ struct Pipeline {
     const SeamRunOptions *options;
     SeamStop stop;
     GPtrArray *streams, *workers;
+    SeamSeats *seats; /* of a standing run with a broker; else NULL */
 };
 
 static void worker_free(void *data) {
@@ -45,6 +50,7 @@ static void worker_free(void *data) {
 }
 
 static void pipeline_clear(Pipeline *pipeline) {
+    g_clear_pointer(&pipeline->seats, seam_seats_free);
     g_ptr_array_unref(pipeline->workers);
     g_ptr_array_unref(pipeline->streams);
 }
@@ -77,19 +83,40 @@ static void report_failure(const Worker *worker, const GError *error) {
             json_object_update(report, json_object_get(entry, "report"));
     }
     json_object_del(report, "hint");
-    seam_state_report(worker->pipeline->state, worker->source, worker->destination, 0,
+    seam_state_report(worker->pipeline->state, worker->source, worker->destination, -worker->partition,
                       seam_report_failure(report, error));
+}
+
+/* Each attempt takes the work from whoever did it last, so none begins without the seat. */
+static bool await_seat(Worker *worker, bool first) {
+    bool news = first || worker->stop.requested;
+    if (!worker->seat)
+        return true;
+    g_autofree char *work = worker->destination ? g_strdup_printf("%s to %s, partition %d", worker->source,
+                                                                  worker->destination, worker->partition)
+                                                : g_strdup(worker->source);
+    if (!first && news)
+        seam_log_info("%s: standing by", work);
+    if (!seam_seat_await(worker->seat))
+        return false;
+    if (news)
+        seam_log_info("%s: %s here", work, worker->destination ? "applying" : "capturing");
+    return true;
 }
 
 static GError *work_with_retries(Worker *worker) {
     const SeamStop *stop = &worker->pipeline->stop;
-    for (int failures = 1;; failures++) {
+    for (int failures = 1, attempts = 0; await_seat(worker, attempts++ == 0); failures++) {
         g_autoptr(GError) error = NULL;
         int64_t started = g_get_monotonic_time();
         if ((worker->applier ? seam_applier_run(worker->applier, &worker->working, &error)
                              : seam_capture_run(&worker->capture, &worker->working, &error)) ||
             seam_stopped(stop))
             return NULL;
+        if (worker->seat && (worker->stop.requested || !seam_seat_is_held(worker->seat))) {
+            failures = 0;
+            continue;
+        }
         if (g_get_monotonic_time() - started > HEALTHY_SECONDS * G_TIME_SPAN_SECOND)
             failures = 1;
         name_subject(&error, worker->source, worker->destination);
@@ -101,8 +128,9 @@ static GError *work_with_retries(Worker *worker) {
         seam_log_warning("%s; trying again in %.1f s%s%s", error->message, pause / 1000.0, hint ? ". " : "",
                          hint ? hint : "");
         if (!seam_sleep(stop, pause, NULL))
-            return NULL;
+            break;
     }
+    return NULL;
 }
 
 static void *work(void *data) {
@@ -130,9 +158,22 @@ static bool appliers_drained(void *context, int64_t head) {
 
 /* ---- Setting up */
 
-static Worker *add_worker(Pipeline *pipeline, const char *source, const char *destination, SeamStream *stream) {
+static Worker *add_worker(Pipeline *pipeline, const SeamSourceConfig *config, const char *destination, int partition,
+                          SeamStream *stream, GError **error) {
+    const char *source = config->endpoint.name;
+    if (!pipeline->seats && partition == 0 && !seam_state_lock(pipeline->state, source, destination, error))
+        return NULL;
     Worker *worker = g_new(Worker, 1);
-    *worker = (Worker){pipeline, source, destination, stream, .head_at_start = seam_stream_head(stream)};
+    *worker = (Worker){pipeline,
+                       source,
+                       destination,
+                       stream,
+                       partition,
+                       .stop.parent = &pipeline->stop,
+                       .head_at_start = seam_stream_head(stream)};
+    if (pipeline->seats)
+        worker->seat = seam_seats_add(pipeline->seats, source, destination, partition,
+                                      destination ? config->partitions : 1, &worker->stop);
     g_ptr_array_add(pipeline->workers, worker);
     return worker;
 }
@@ -164,39 +205,48 @@ static bool check_owner(const Pipeline *pipeline, const SeamSourceConfig *config
 }
 
 static bool add_applier(Pipeline *pipeline, const SeamSourceConfig *source, const SeamEndpoint *destination,
-                        SeamStream *stream, GError **error) {
+                        int partition, SeamStream *stream, GError **error) {
     const SeamConfig *config = pipeline->config;
     const char *name = source->endpoint.name;
-    int64_t share = MAX(BATCH_BYTES / (config->sources->len * config->destinations->len), LEAST_BATCH_BYTES);
-    SeamApplierSetup setup = {
-        .ops = seam_registry_sink(destination->url, error),
-        .sink = {destination, name, config->hash_key, (size_t)seam_tuning("SEAM_BATCH_BYTES", share), &pipeline->stop},
-        .state = pipeline->state,
-        .stream = stream,
-        .adopt = pipeline->options->adopt,
-        .once = pipeline->options->once};
-    if (!setup.ops || !seam_state_lock(pipeline->state, name, destination->name, error))
+    Worker *worker = add_worker(pipeline, source, destination->name, partition, stream, error);
+    if (!worker)
         return false;
+    int64_t share =
+        MAX(BATCH_BYTES / (config->sources->len * config->destinations->len * source->partitions), LEAST_BATCH_BYTES);
+    SeamApplierSetup setup = {.ops = seam_registry_sink(destination->url, error),
+                              .sink = {destination, name, config->hash_key,
+                                       (size_t)seam_tuning("SEAM_BATCH_BYTES", share), &worker->stop, partition},
+                              .state = pipeline->state,
+                              .stream = stream,
+                              .partitions = source->partitions,
+                              .adopt = pipeline->options->adopt,
+                              .once = pipeline->options->once};
+    if (!setup.ops)
+        return false;
+    if (partition > 0 && !setup.ops->takes_partitions)
+        return seam_fail(error, SEAM_ERROR_USAGE, "Remove \"partitions\" from the source.",
+                         "destination \"%s\" cannot take source \"%s\" in partitions", destination->name, name);
     /* Only a first run, or a take-over, can leave something at the source that a refusal would have spared it. */
-    if ((seam_stream_head(stream) == 0 || setup.adopt) && !check_owner(pipeline, source, &setup, error)) {
+    if (partition == 0 && (seam_stream_head(stream) == 0 || setup.adopt) &&
+        !check_owner(pipeline, source, &setup, error)) {
         name_subject(error, name, destination->name);
         return false;
     }
-    add_worker(pipeline, name, destination->name, stream)->applier = seam_applier_new(&setup);
+    worker->applier = seam_applier_new(&setup);
     return true;
 }
 
 static bool add_capture(Pipeline *pipeline, const SeamSourceConfig *source, SeamStream *stream, GError **error) {
     const SeamSourceOps *ops = seam_registry_source(source->endpoint.url, error);
-    if (!ops || !seam_state_lock(pipeline->state, source->endpoint.name, NULL, error))
+    Worker *worker = ops ? add_worker(pipeline, source, NULL, 0, stream, error) : NULL;
+    if (!worker)
         return false;
-    Worker *worker = add_worker(pipeline, source->endpoint.name, NULL, stream);
     worker->capture = (SeamCaptureSetup){.config = pipeline->config,
                                          .source = source,
                                          .ops = ops,
                                          .state = pipeline->state,
                                          .stream = stream,
-                                         .stop = &pipeline->stop,
+                                         .stop = &worker->stop,
                                          .adopt = pipeline->options->adopt,
                                          .once = pipeline->options->once,
                                          .only_due = pipeline->options->only_due,
@@ -206,8 +256,7 @@ static bool add_capture(Pipeline *pipeline, const SeamSourceConfig *source, Seam
 }
 
 static bool add_source(Pipeline *pipeline, const SeamSourceConfig *source, GError **error) {
-    g_autofree char *folder = seam_config_stream_folder(pipeline->config, source->endpoint.name);
-    SeamStream *stream = seam_stream_open(folder, error);
+    SeamStream *stream = seam_stream_open_source(pipeline->config, source->endpoint.name, error);
     if (!stream)
         return false;
     g_ptr_array_add(pipeline->streams, stream);
@@ -218,11 +267,13 @@ static bool add_source(Pipeline *pipeline, const SeamSourceConfig *source, GErro
         /* Before capture starts, so that a new destination does not miss the copies that are about to begin. */
         SeamConsumer consumer;
         if (!seam_state_consumer(pipeline->state, source->endpoint.name, destination->name, seam_stream_head(stream),
-                                 &consumer, error) ||
-            (pipeline->options->apply && !add_applier(pipeline, source, destination, stream, error)))
+                                 &consumer, error))
             return false;
+        for (int partition = 0; pipeline->options->apply && partition < source->partitions; partition++)
+            if (!add_applier(pipeline, source, destination, partition, stream, error))
+                return false;
     }
-    return true;
+    return !pipeline->config->broker || seam_state_check_partitions(pipeline->state, source, true, error);
 }
 
 static bool single_run_is_over(const Pipeline *pipeline) {
@@ -244,9 +295,13 @@ bool seam_pipeline_run(const SeamConfig *config, SeamState *state, const SeamRun
                                  {.parent = stop},
                                  g_ptr_array_new_with_free_func((GDestroyNotify)seam_stream_free),
                                  g_ptr_array_new_with_free_func(worker_free)};
+    if (config->broker && !options->once && !(pipeline.seats = seam_seats_new(config->broker, error)))
+        return false;
     for (guint i = 0; i < config->sources->len; i++)
         if (!add_source(&pipeline, config->sources->pdata[i], error))
             return false;
+    if (pipeline.seats && !seam_seats_ask(pipeline.seats, error))
+        return false;
     for (guint i = 0; i < pipeline.workers->len; i++) {
         Worker *worker = pipeline.workers->pdata[i];
         worker->thread = g_thread_new(worker->applier ? "apply" : "capture", work, worker);

@@ -25,7 +25,7 @@ static const char layout[] =
     "PRAGMA user_version = 1;"
     "COMMIT";
 
-static bool fail_database(const SeamState *state, GError **error) {
+static bool fail_database(const SeamDatabase *state, GError **error) {
     int code = sqlite3_errcode(state->database);
     const char *hint = NULL;
     if (code == SQLITE_FULL)
@@ -37,11 +37,11 @@ static bool fail_database(const SeamState *state, GError **error) {
                      state->folder, file_name, sqlite3_errmsg(state->database));
 }
 
-static bool execute(SeamState *state, const char *sql, GError **error) {
+static bool execute(SeamDatabase *state, const char *sql, GError **error) {
     return sqlite3_exec(state->database, sql, NULL, NULL, NULL) == SQLITE_OK || fail_database(state, error);
 }
 
-static bool run(SeamState *state, const SeamStateQuery *query, GError **error) {
+static bool run(SeamDatabase *state, const SeamStateQuery *query, GError **error) {
     sqlite3_stmt *statement = g_hash_table_lookup(state->statements, query->sql);
     if (!statement) {
         if (sqlite3_prepare_v2(state->database, query->sql, -1, &statement, NULL) != SQLITE_OK)
@@ -62,7 +62,7 @@ static bool run(SeamState *state, const SeamStateQuery *query, GError **error) {
     return done;
 }
 
-bool seam_state_query(SeamState *state, const SeamStateQuery *query, GError **error) {
+bool seam_state_query(SeamDatabase *state, const SeamStateQuery *query, GError **error) {
     g_rec_mutex_lock(&state->mutex);
     bool done = (!query->durable || execute(state, "PRAGMA synchronous = FULL", error)) && run(state, query, error);
     if (query->durable)
@@ -86,12 +86,12 @@ json_t *seam_state_column_json(sqlite3_stmt *row, int column) {
 }
 
 static void take_id(sqlite3_stmt *row, void *context) {
-    SeamState *state = context;
-    g_free(state->id);
-    state->id = g_strdup(seam_state_column_text(row, 0));
+    SeamDatabase *state = context;
+    g_free(state->base.id);
+    state->base.id = g_strdup(seam_state_column_text(row, 0));
 }
 
-static bool prepare(SeamState *state, GError **error) {
+static bool prepare(SeamDatabase *state, GError **error) {
     int64_t format = 0;
     SeamStateQuery read_format = {"PRAGMA user_version", .each = seam_state_take_integer, .context = &format};
     if (!seam_state_query(state, &read_format, error))
@@ -106,10 +106,11 @@ static bool prepare(SeamState *state, GError **error) {
     SeamStateQuery read_id = {"SELECT id FROM identity", .each = take_id, .context = state};
     return execute(state, "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -512", error) &&
            seam_state_query(state, &read_id, error) &&
-           (state->id || seam_fail(error, SEAM_ERROR_PERMANENT, NULL, "state folder \"%s\" has no id", state->folder));
+           (state->base.id ||
+            seam_fail(error, SEAM_ERROR_PERMANENT, NULL, "state folder \"%s\" has no id", state->folder));
 }
 
-static bool open_database(SeamState *state, GError **error) {
+static bool open_database(SeamDatabase *state, GError **error) {
     g_autofree char *path = g_build_filename(state->folder, file_name, NULL);
     /* SQLite would make the file readable by all, and gives its side files the same mode. */
     if (!seam_state_exists(state->folder) &&
@@ -146,10 +147,39 @@ bool seam_state_exists(const char *folder) {
     return access(path, F_OK) == 0 || errno != ENOENT;
 }
 
+static void close_database(SeamState *base) {
+    SeamDatabase *state = (SeamDatabase *)base;
+    g_hash_table_unref(state->statements);
+    sqlite3_close(state->database);
+    g_hash_table_unref(state->locks);
+    g_hash_table_unref(state->pauses);
+    g_hash_table_unref(state->requests);
+    g_rec_mutex_clear(&state->mutex);
+    g_free(state->folder);
+    g_free(state);
+}
+
+static const SeamStateOps ops = {
+    .close = close_database,
+    .lock = seam_database_lock,
+    .is_locked = seam_database_is_locked,
+    .report = seam_database_report,
+    .reports = seam_database_reports,
+    .consumer = seam_database_consumer,
+    .set_consumer = seam_database_set_consumer,
+    .request = seam_database_request,
+    .requests = seam_database_requests,
+    .remove_request = seam_database_remove_request,
+    .set_paused = seam_database_set_paused,
+    .paused = seam_database_paused,
+};
+
 SeamState *seam_state_open(const char *folder, GError **error) {
     if (!create_folder(folder, error))
         return NULL;
-    g_autoptr(SeamState) state = g_new0(SeamState, 1);
+    SeamDatabase *state = g_new0(SeamDatabase, 1);
+    g_autoptr(SeamState) base = &state->base;
+    base->ops = &ops;
     g_rec_mutex_init(&state->mutex);
     state->folder = g_strdup(folder);
     state->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize_statement);
@@ -165,23 +195,5 @@ SeamState *seam_state_open(const char *folder, GError **error) {
     opened = opened && open_database(state, error);
     if (turn >= 0)
         close(turn);
-    return opened ? g_steal_pointer(&state) : NULL;
-}
-
-void seam_state_free(SeamState *state) {
-    if (!state)
-        return;
-    g_hash_table_unref(state->statements);
-    sqlite3_close(state->database);
-    g_hash_table_unref(state->locks);
-    g_hash_table_unref(state->pauses);
-    g_hash_table_unref(state->requests);
-    g_rec_mutex_clear(&state->mutex);
-    g_free(state->folder);
-    g_free(state->id);
-    g_free(state);
-}
-
-const char *seam_state_id(const SeamState *state) {
-    return state->id;
+    return opened ? g_steal_pointer(&base) : NULL;
 }

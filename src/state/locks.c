@@ -9,7 +9,7 @@
 /* A process that was just killed may take a moment to let go. */
 enum { ATTEMPTS = 10, PAUSE_US = 50000 };
 
-static char *lock_path(const SeamState *state, const char *source, const char *destination) {
+static char *lock_path(const SeamDatabase *state, const char *source, const char *destination) {
     return g_strdup_printf("%s/%s%s%s.lock", state->folder, source, destination ? "." : "",
                            destination ? destination : "");
 }
@@ -36,13 +36,13 @@ static bool take(int descriptor) {
 }
 
 static bool fail_held(const char *path, const char *source, const char *destination, GError **error) {
-    g_autofree char *work = destination ? g_strdup_printf("applying source \"%s\" to \"%s\"", source, destination)
-                                        : g_strdup_printf("capturing source \"%s\"", source);
+    g_autofree char *work = seam_state_work(source, destination);
     return seam_fail(error, SEAM_ERROR_PERMANENT, "Stop that process first, or follow its work with: seam status",
                      "another seam (process %ld) is already running and %s", find_holder(path), work);
 }
 
-bool seam_state_lock(SeamState *state, const char *source, const char *destination, GError **error) {
+bool seam_database_lock(SeamState *base, const char *source, const char *destination, GError **error) {
+    SeamDatabase *state = (SeamDatabase *)base;
     G_GNUC_UNUSED g_autoptr(GRecMutexLocker) guard = g_rec_mutex_locker_new(&state->mutex);
     g_autofree char *path = lock_path(state, source, destination);
     if (g_hash_table_contains(state->locks, path))
@@ -62,7 +62,8 @@ bool seam_state_lock(SeamState *state, const char *source, const char *destinati
     return false;
 }
 
-bool seam_state_is_locked(SeamState *state, const char *source, const char *destination) {
+bool seam_database_is_locked(SeamState *base, const char *source, const char *destination) {
+    SeamDatabase *state = (SeamDatabase *)base;
     g_autofree char *path = lock_path(state, source, destination);
     return find_holder(path) != 0;
 }

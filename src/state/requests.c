@@ -2,27 +2,16 @@
 #include "base/stop.h"
 #include "state/database.h"
 
-static void request_free(void *data) {
-    SeamRequest *request = data;
-    g_free(request->destination);
-    json_decref(request->keys);
-    g_free(request);
-}
-
-static char *pause_key(const char *source, const char *destination, int table) {
-    return g_strdup_printf("%s/%s/%d", source ? source : "", destination ? destination : "", table);
-}
-
 static void take_pause(sqlite3_stmt *row, void *pauses) {
-    g_hash_table_add(
-        pauses, pause_key(seam_state_column_text(row, 0), seam_state_column_text(row, 1), sqlite3_column_int(row, 2)));
+    g_hash_table_add(pauses, seam_state_subject(seam_state_column_text(row, 0), seam_state_column_text(row, 1),
+                                                sqlite3_column_int(row, 2)));
 }
 
 static void take_request(sqlite3_stmt *row, void *by_source) {
     const char *source = (const char *)sqlite3_column_text(row, 0);
     GPtrArray *requests = g_hash_table_lookup(by_source, source);
     if (!requests) {
-        requests = g_ptr_array_new_with_free_func(request_free);
+        requests = g_ptr_array_new_with_free_func(seam_request_free);
         g_hash_table_insert(by_source, g_strdup(source), requests);
     }
     SeamRequest request = {sqlite3_column_int64(row, 1), (SeamRequestKind)sqlite3_column_int(row, 2),
@@ -32,7 +21,7 @@ static void take_request(sqlite3_stmt *row, void *by_source) {
 }
 
 /* The caller holds the mutex. */
-static bool refresh(SeamState *state, GError **error) {
+static bool refresh(SeamDatabase *state, GError **error) {
     int64_t version = 0;
     SeamStateQuery read_version = {"PRAGMA data_version", .each = seam_state_take_integer, .context = &version};
     if (!seam_state_query(state, &read_version, error))
@@ -50,7 +39,7 @@ static bool refresh(SeamState *state, GError **error) {
     return read;
 }
 
-static bool change(SeamState *state, SeamStateQuery query, GError **error) {
+static bool change(SeamDatabase *state, SeamStateQuery query, GError **error) {
     query.durable = true;
     g_rec_mutex_lock(&state->mutex);
     bool changed = seam_state_query(state, &query, error);
@@ -60,7 +49,8 @@ static bool change(SeamState *state, SeamStateQuery query, GError **error) {
     return changed;
 }
 
-bool seam_state_request(SeamState *state, const char *source, const SeamRequest *request, GError **error) {
+bool seam_database_request(SeamState *base, const char *source, const SeamRequest *request, GError **error) {
+    SeamDatabase *state = (SeamDatabase *)base;
     g_autofree char *keys = request->keys ? json_dumps(request->keys, JSON_COMPACT) : NULL;
     SeamStateQuery query = {"INSERT OR IGNORE INTO requests VALUES (NULL, ?1, ?2, ?3, ?4, ?5)",
                             source,
@@ -71,12 +61,13 @@ bool seam_state_request(SeamState *state, const char *source, const SeamRequest 
     return change(state, query, error);
 }
 
-GPtrArray *seam_state_requests(SeamState *state, const char *source, GError **error) {
+GPtrArray *seam_database_requests(SeamState *base, const char *source, GError **error) {
+    SeamDatabase *state = (SeamDatabase *)base;
     G_GNUC_UNUSED g_autoptr(GRecMutexLocker) guard = g_rec_mutex_locker_new(&state->mutex);
     if (!refresh(state, error))
         return NULL;
     const GPtrArray *cached = g_hash_table_lookup(state->requests, source);
-    GPtrArray *requests = g_ptr_array_new_with_free_func(request_free);
+    GPtrArray *requests = g_ptr_array_new_with_free_func(seam_request_free);
     for (guint i = 0; cached && i < cached->len; i++) {
         SeamRequest *request = g_memdup2(cached->pdata[i], sizeof *request);
         request->destination = g_strdup(request->destination);
@@ -86,22 +77,25 @@ GPtrArray *seam_state_requests(SeamState *state, const char *source, GError **er
     return requests;
 }
 
-bool seam_state_remove_request(SeamState *state, int64_t id, GError **error) {
+bool seam_database_remove_request(SeamState *base, int64_t id, GError **error) {
+    SeamDatabase *state = (SeamDatabase *)base;
     return change(state, (SeamStateQuery){"DELETE FROM requests WHERE id = ?3", .first = id}, error);
 }
 
-bool seam_state_set_paused(SeamState *state, const char *source, const char *destination, int table, bool paused,
-                           GError **error) {
+bool seam_database_set_paused(SeamState *base, const char *source, const char *destination, int table, bool paused,
+                              GError **error) {
+    SeamDatabase *state = (SeamDatabase *)base;
     const char *sql = paused ? "INSERT OR IGNORE INTO pauses VALUES (?1, ?2, ?3)"
                              : "DELETE FROM pauses WHERE source = ?1 AND destination = ?2 AND table_id = ?3";
     return change(state, (SeamStateQuery){sql, source, destination, table}, error);
 }
 
-bool seam_state_paused(SeamState *state, const char *source, const char *destination, int table) {
+bool seam_database_paused(SeamState *base, const char *source, const char *destination, int table) {
+    SeamDatabase *state = (SeamDatabase *)base;
     G_GNUC_UNUSED g_autoptr(GRecMutexLocker) guard = g_rec_mutex_locker_new(&state->mutex);
     refresh(state, NULL); /* if the database cannot be read, the last answer stands */
     if (g_hash_table_size(state->pauses) == 0)
         return false;
-    g_autofree char *key = pause_key(source, destination, table);
+    g_autofree char *key = seam_state_subject(source, destination, table);
     return g_hash_table_contains(state->pauses, key);
 }

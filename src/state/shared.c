@@ -60,6 +60,28 @@ static int compare_reports(const void *a, const void *b) {
     return order ? order : (int)(seam_json_integer(first, "table") - seam_json_integer(second, "table"));
 }
 
+static bool is_worse(const json_t *report, const json_t *other) {
+    if (json_object_get(report, "error") || json_object_get(other, "error"))
+        return json_object_get(report, "error") != NULL;
+    json_int_t ahead = seam_json_integer(report, "offset") - seam_json_integer(other, "offset");
+    /* A partition whose tables are quiet has an old time without being behind. */
+    return ahead ? ahead < 0 : seam_json_integer(report, "commit_time") > seam_json_integer(other, "commit_time");
+}
+
+/* Takes `entry`. The reports of a destination's partitions come one after another, and become one. */
+static void add_report(json_t *all, json_t *entry) {
+    json_t *last = json_array_get(all, json_array_size(all) - 1);
+    if (seam_json_integer(entry, "table") < 0)
+        json_object_set_new(entry, "table", json_integer(0));
+    if (!last || compare_reports(&last, &entry) != 0) {
+        json_array_append_new(all, entry);
+        return;
+    }
+    if (is_worse(json_object_get(entry, "report"), json_object_get(last, "report")))
+        json_object_update(last, entry);
+    json_decref(entry);
+}
+
 static json_t *reports(SeamState *state, const char *source, G_GNUC_UNUSED GError **error) {
     g_autoptr(GPtrArray) posts = list(state, "report", source);
     g_autoptr(GPtrArray) entries = g_ptr_array_new();
@@ -74,7 +96,7 @@ static json_t *reports(SeamState *state, const char *source, G_GNUC_UNUSED GErro
     g_ptr_array_sort(entries, compare_reports);
     json_t *all = json_array();
     for (guint i = 0; i < entries->len; i++)
-        json_array_append_new(all, entries->pdata[i]);
+        add_report(all, entries->pdata[i]);
     return all;
 }
 
@@ -171,16 +193,17 @@ static bool agree_on_number(SeamBoard *board, const char *prefix, int *number, G
 static bool check_format(SeamBoard *board, GError **error) {
     int format = FORMAT;
     return agree_on_number(board, "format/", &format, error) &&
-           (format <= FORMAT || seam_fail(error, SEAM_ERROR_PERMANENT, "Upgrade seam.",
-                                          "the stream has format %d, but this seam knows only format %d", format,
-                                          FORMAT));
+           (format <= FORMAT ||
+            seam_fail(error, SEAM_ERROR_PERMANENT, "Upgrade seam.",
+                      "the stream has format %d, but this seam knows only format %d", format, FORMAT));
 }
 
 /* Another number would put tables under checkpoints that are not theirs. */
-bool seam_state_check_partitions(SeamState *state, const SeamSourceConfig *source, GError **error) {
+bool seam_state_check_partitions(SeamState *state, const SeamSourceConfig *source, bool runs, GError **error) {
     g_autofree char *prefix = g_strconcat("partitions/", source->endpoint.name, "/", NULL);
     int partitions = source->partitions;
-    if (!agree_on_number(board_of(state), prefix, &partitions, error))
+    g_autoptr(GPtrArray) known = seam_board_list(board_of(state), prefix);
+    if ((runs || known->len > 0) && !agree_on_number(board_of(state), prefix, &partitions, error))
         return false;
     return partitions == source->partitions ||
            seam_fail(error, SEAM_ERROR_USAGE,

@@ -1,14 +1,18 @@
-/* seam's own SQLite database in the state folder: its identity, what commands ask of a running seam, and what that
- * reports back. Nothing here decides whether a change is applied; that lives with the data. Usable from any thread. */
+/* seam's own memory, in the state folder or the broker: its identity, what commands ask of a running seam, and what
+ * that reports back. Nothing here decides whether a change is applied; that lives with the data. Usable from any
+ * thread. */
 #pragma once
 
 #include <stdint.h>
 
 #include "base/error.h"
 #include "base/json.h"
+#include "config/config.h"
 
 typedef struct SeamState SeamState;
 
+/* In the configuration's broker, or else in its state folder. The configuration outlives it. */
+SeamState *seam_state_open_configured(const SeamConfig *config, GError **error);
 /* Creates the folder and the database if need be, private to the user. */
 SeamState *seam_state_open(const char *folder, GError **error);
 void seam_state_free(SeamState *state);
@@ -21,9 +25,12 @@ bool seam_state_exists(const char *folder);
 const char *seam_state_id(const SeamState *state);
 
 /* Holds the lock on capturing `source` (`destination` NULL) or on applying it there, until the state is freed. If
- * another process has it, fails and names that process. */
+ * another process has it, fails and names that process. In a broker it only makes sure that nobody has the seat. */
 bool seam_state_lock(SeamState *state, const char *source, const char *destination, GError **error);
 bool seam_state_is_locked(SeamState *state, const char *source, const char *destination);
+
+/* Only for a state in a broker: fails unless the source has as many partitions as at its first run. */
+bool seam_state_check_partitions(SeamState *state, const SeamSourceConfig *source, bool runs, GError **error);
 
 /* ---- Reports, for `seam status`. The subject is a source, with or without a destination and a table's id (0: none).
  * A report replaces the one before; NULL removes it. Members are left out where they do not apply.
@@ -35,6 +42,7 @@ bool seam_state_is_locked(SeamState *state, const char *source, const char *dest
  *                       copied_rows, estimated_rows, copy_started, synced (last copy's end), next_sync
  * source, destination:  offset, commit_time, applied_time
  * all three:            loaded, aside, copying, loaded_rows, changes, altered_values
+ * Partition p of a source reports on a destination under the id -p; readers get the failing or slowest as 0.
  * Times are microseconds since 1970. A report that cannot be stored is logged, and stops nothing. Takes `report`. */
 void seam_state_report(SeamState *state, const char *source, const char *destination, int table, json_t *report);
 /* Adds the members for `failure`, which may be NULL, and returns `report`. */

@@ -1,8 +1,5 @@
-#include <unistd.h>
-
-#include "stream/container.h"
-#include "stream/folder.h"
 #include "stream/schema.h"
+#include "stream/storage.h"
 
 struct SeamChunkWriter {
     SeamStream *stream;
@@ -24,10 +21,9 @@ SeamChunkWriter *seam_chunk_writer_new(SeamStream *stream, const SeamTable *tabl
     g_autoptr(GPtrArray) tables = g_ptr_array_new();
     g_ptr_array_add(tables, writer->table);
     g_autofree char *schema = seam_stream_schema(tables);
-    g_autofree char *path = seam_stream_path(stream, writer->stem);
     g_auto(SeamBuffer) preamble = {0};
     seam_entry_encode(&preamble, &(SeamEntry){{SEAM_RECORD_TABLE, table}});
-    if (!seam_container_create(&writer->file, path, schema, seam_buffer_bytes(&preamble), error))
+    if (!stream->ops->create_chunk(stream, &writer->file, writer->stem, schema, seam_buffer_bytes(&preamble), error))
         return NULL;
     return g_steal_pointer(&writer);
 }
@@ -55,17 +51,16 @@ int64_t seam_chunk_size(const SeamChunkWriter *writer) {
 char *seam_chunk_finish(SeamChunkWriter *writer, GError **error) {
     if (!flush(writer, error))
         return NULL;
-    g_autofree char *name = g_strdup_printf("%s-%" G_GINT64_FORMAT ".avro", writer->stem, writer->end);
-    g_autofree char *path = seam_stream_path(writer->stream, name);
-    writer->finished = seam_container_publish(&writer->file, path, error);
-    return writer->finished ? g_steal_pointer(&name) : NULL;
+    char *name = writer->stream->ops->finish_chunk(writer->stream, &writer->file, writer->stem, writer->end, error);
+    writer->finished = name != NULL;
+    return name;
 }
 
 void seam_chunk_writer_free(SeamChunkWriter *writer) {
     if (!writer)
         return;
-    if (!writer->finished && writer->file.path)
-        unlink(writer->file.path);
+    if (!writer->finished && writer->file.path && writer->stream->ops->discard_chunk)
+        writer->stream->ops->discard_chunk(&writer->file);
     seam_container_clear(&writer->file);
     seam_buffer_clear(&writer->block);
     seam_table_unref(writer->table);

@@ -12,9 +12,11 @@ enum { LARGE_BUFFER = 4 * 1024 * 1024, LONGEST_KEY = 256 };
 
 static const char magic[] = {'O', 'b', 'j', 1};
 
+static const SeamContainerOps file_ops;
+
 static void close_file(SeamContainer *file) {
     if (file->path)
-        close(file->descriptor);
+        file->ops->close(file);
     g_clear_pointer(&file->path, g_free);
 }
 
@@ -34,6 +36,7 @@ void seam_block_reset(SeamBuffer *buffer) {
 
 static bool open_file(SeamContainer *file, const char *path, int flags, GError **error) {
     close_file(file);
+    file->ops = &file_ops;
     file->header_size = 0;
     file->damaged = false;
     file->descriptor = open(path, flags | O_CLOEXEC, 0600);
@@ -46,6 +49,10 @@ static bool open_file(SeamContainer *file, const char *path, int flags, GError *
 
 bool seam_container_damaged(SeamContainer *file, int64_t place, const char *what, GError **error) {
     file->damaged = true;
+    return file->ops->damaged(file, place, what, error);
+}
+
+static bool fail_damaged(const SeamContainer *file, int64_t place, const char *what, GError **error) {
     return seam_fail(error, SEAM_ERROR_PERMANENT,
                      "Restore the file from a backup, or move the state folder aside and copy everything again with "
                      "`seam run --adopt`.",
@@ -54,6 +61,18 @@ bool seam_container_damaged(SeamContainer *file, int64_t place, const char *what
 }
 
 int64_t seam_container_end(const SeamContainer *file) {
+    return file->ops->end(file);
+}
+
+bool seam_container_write(SeamContainer *file, int64_t *place, SeamBytes records, int64_t count, GError **error) {
+    return file->ops->write(file, place, records, count, error);
+}
+
+bool seam_container_read(SeamContainer *file, int64_t *place, SeamBuffer *records, int64_t *count, GError **error) {
+    return file->ops->read(file, place, records, count, error);
+}
+
+static int64_t file_end(const SeamContainer *file) {
     return lseek(file->descriptor, 0, SEEK_END) - file->header_size;
 }
 
@@ -70,8 +89,7 @@ static bool write_at(SeamContainer *file, int64_t *place, SeamBytes bytes, GErro
     return true;
 }
 
-/* Leaves the frame in `packed`, after `room` unused bytes. */
-static bool compress(SeamContainer *file, SeamBytes bytes, size_t room, GError **error) {
+bool seam_container_compress(SeamContainer *file, SeamBytes bytes, size_t room, GError **error) {
     if (!file->compressor) {
         file->compressor = ZSTD_createCCtx();
         ZSTD_CCtx_setParameter(file->compressor, ZSTD_c_compressionLevel, 1);
@@ -91,7 +109,8 @@ static bool compress(SeamContainer *file, SeamBytes bytes, size_t room, GError *
 bool seam_container_create(SeamContainer *file, const char *path, const char *schema, SeamBytes preamble,
                            GError **error) {
     g_autofree char *temporary = g_strconcat(path, SEAM_UNPUBLISHED, NULL);
-    if (!open_file(file, temporary, O_RDWR | O_CREAT | O_TRUNC, error) || !compress(file, preamble, 0, error))
+    if (!open_file(file, temporary, O_RDWR | O_CREAT | O_TRUNC, error) ||
+        !seam_container_compress(file, preamble, 0, error))
         return false;
     file->created = g_get_real_time();
     for (int i = 0; i < SEAM_MARKER_SIZE; i++)
@@ -141,9 +160,9 @@ bool seam_container_publish(SeamContainer *file, const char *path, GError **erro
     return seam_sync_folder(folder, error);
 }
 
-bool seam_container_write(SeamContainer *file, int64_t *place, SeamBytes records, int64_t count, GError **error) {
+static bool write_block(SeamContainer *file, int64_t *place, SeamBytes records, int64_t count, GError **error) {
     char front[2 * SEAM_AVRO_LONGEST_LONG];
-    if (!compress(file, records, sizeof front, error))
+    if (!seam_container_compress(file, records, sizeof front, error))
         return false;
     size_t size =
         seam_avro_put_long(seam_avro_put_long(front, count), (int64_t)(file->packed.size - sizeof front)) - front;
@@ -190,7 +209,7 @@ static bool read_length(SeamContainer *file, int64_t *place, int64_t largest, in
 }
 
 /* The size that a frame declares is only a hint: it is not known to be right until the checksum has passed. */
-static bool decompress(SeamContainer *file, SeamBytes frame, SeamBuffer *out) {
+bool seam_container_decompress(SeamContainer *file, SeamBytes frame, SeamBuffer *out) {
     if (!file->decompressor)
         file->decompressor = ZSTD_createDCtx();
     ZSTD_DCtx_reset(file->decompressor, ZSTD_reset_session_only);
@@ -239,7 +258,7 @@ static bool read_metadata(SeamContainer *file, int64_t *place, SeamBuffer *pream
         return true;
     gsize frame_size = 0;
     g_autofree char *frame = (char *)g_base64_decode(value, &frame_size);
-    return decompress(file, (SeamBytes){frame, frame_size}, preamble) ||
+    return seam_container_decompress(file, (SeamBytes){frame, frame_size}, preamble) ||
            seam_container_damaged(file, *place - size, "its header fails the checksum", error);
 }
 
@@ -265,7 +284,7 @@ bool seam_container_open(SeamContainer *file, const char *path, bool writable, S
     return true;
 }
 
-bool seam_container_read(SeamContainer *file, int64_t *place, SeamBuffer *records, int64_t *count, GError **error) {
+static bool read_block(SeamContainer *file, int64_t *place, SeamBuffer *records, int64_t *count, GError **error) {
     int64_t at = *place;
     int64_t size = 0;
     file->damaged = false;
@@ -274,9 +293,15 @@ bool seam_container_read(SeamContainer *file, int64_t *place, SeamBuffer *record
         return false;
     if (*count == 0 || memcmp(file->packed.data + size, file->marker, SEAM_MARKER_SIZE) != 0)
         return seam_container_damaged(file, *place, "no block starts there", error);
-    if (!decompress(file, (SeamBytes){file->packed.data, size}, records))
+    if (!seam_container_decompress(file, (SeamBytes){file->packed.data, size}, records))
         return seam_container_damaged(file, *place, "a block fails its checksum", error);
     seam_block_reset(&file->packed);
     *place = at;
     return true;
 }
+
+static void close_descriptor(SeamContainer *file) {
+    close(file->descriptor);
+}
+
+static const SeamContainerOps file_ops = {write_block, read_block, file_end, fail_damaged, close_descriptor};

@@ -51,6 +51,12 @@ void seam_ledger_add(SeamLedger *ledger, const SeamEntry *entry, int place) {
     }
 }
 
+SeamEntry seam_ledger_commit(const SeamLedger *ledger) {
+    return (SeamEntry){{SEAM_RECORD_COMMIT, .resume = seam_buffer_bytes(&ledger->resume)},
+                       .sequence = ledger->sequence,
+                       .time = ledger->time};
+}
+
 char *seam_ledger_begin_segment(SeamLedger *ledger, SeamBuffer *preamble) {
     g_autoptr(GPtrArray) tables = g_ptr_array_new();
     GHashTableIter each;
@@ -100,16 +106,6 @@ SeamStreamSummary *seam_ledger_summary(const SeamLedger *ledger, int64_t offset)
     for (g_hash_table_iter_init(&each, ledger->notes); g_hash_table_iter_next(&each, &key, &value);)
         json_object_set_new(summary->notes, key, json_loads(value, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL));
     return summary;
-}
-
-SeamStreamSummary *seam_stream_summarize(SeamStream *stream, GError **error) {
-    int64_t head = seam_stream_head(stream);
-    g_autoptr(SeamLedger) ledger = seam_ledger_read(stream, head, NULL);
-    if (!ledger) { /* the head may have moved on, and retention removed its segment */
-        head = seam_stream_head(stream);
-        ledger = seam_ledger_read(stream, head, error);
-    }
-    return ledger ? seam_ledger_summary(ledger, head) : NULL;
 }
 
 void seam_stream_summary_free(SeamStreamSummary *summary) {

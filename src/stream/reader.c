@@ -35,13 +35,9 @@ void seam_stream_reader_free(SeamStreamReader *reader) {
 }
 
 /* `ledger` may be NULL. */
-static bool open_file(SeamStreamReader *reader, const char *path, SeamLedger *ledger, GError **error) {
-    g_auto(SeamBuffer) preamble = {0};
-    reader->ready = false;
-    if (!seam_container_open(&reader->file, path, false, &preamble, error))
-        return false;
+static bool take_preamble(SeamStreamReader *reader, const SeamBuffer *preamble, SeamLedger *ledger, GError **error) {
     seam_decoder_forget_tables(reader->decoder);
-    SeamReader records = seam_reader_of(preamble.data, preamble.size);
+    SeamReader records = seam_reader_of(preamble->data, preamble->size);
     for (int place = 0; seam_reader_left(&records) > 0; place++) {
         const SeamEntry *entry = seam_decoder_next(reader->decoder, &records);
         if (!entry)
@@ -56,21 +52,20 @@ static bool open_file(SeamStreamReader *reader, const char *path, SeamLedger *le
 }
 
 static bool open_segment(SeamStreamReader *reader, int64_t base, SeamLedger *ledger, GError **error) {
-    g_autofree char *path = seam_segment_path(reader->stream, base);
+    g_auto(SeamBuffer) preamble = {0};
     reader->base = base;
-    return open_file(reader, path, ledger, error);
+    reader->ready = false;
+    return reader->stream->ops->open_segment(reader->stream, &reader->file, base, &preamble, error) &&
+           take_preamble(reader, &preamble, ledger, error);
 }
 
 static bool fail_absent(const SeamStreamReader *reader, int64_t offset, GError **error) {
-    return seam_fail(error, SEAM_ERROR_PERMANENT,
-                     "If its files were removed by hand, restore them, or move the state folder aside and copy "
-                     "everything again with `seam run --adopt`.",
-                     "stream \"%s\" does not hold offset %" G_GINT64_FORMAT, reader->stream->folder, offset);
+    return reader->stream->ops->fail_absent(reader->stream, offset, error);
 }
 
 /* Opens the last segment that starts below `offset`. */
 static bool open_segment_before(SeamStreamReader *reader, int64_t offset, SeamLedger *ledger, GError **error) {
-    g_autoptr(GArray) bases = seam_segment_list(reader->stream, error);
+    g_autoptr(GArray) bases = reader->stream->ops->list_segments(reader->stream, error);
     if (!bases)
         return false;
     int index = seam_segment_before(bases, offset);
@@ -80,9 +75,10 @@ static bool open_segment_before(SeamStreamReader *reader, int64_t offset, SeamLe
 
 SeamStreamReader *seam_stream_reader_new_chunk(SeamStream *stream, const char *name, bool *gone, GError **error) {
     g_autoptr(SeamStreamReader) reader = seam_stream_reader_new(stream);
-    g_autofree char *path = seam_stream_path(stream, name);
+    g_auto(SeamBuffer) preamble = {0};
     g_autoptr(GError) failure = NULL;
-    bool opened = open_file(reader, path, NULL, &failure);
+    bool opened = stream->ops->open_chunk(stream, &reader->file, name, &preamble, &failure) &&
+                  take_preamble(reader, &preamble, NULL, &failure);
     *gone = reader->file.missing;
     if (!opened && !*gone)
         g_propagate_error(error, g_steal_pointer(&failure));
@@ -111,17 +107,17 @@ bool seam_stream_seek(SeamStreamReader *reader, int64_t offset, GError **error) 
         return fail_absent(reader, offset, error);
     reader->records_left = 0;
     reader->block_offset = reader->next_offset = offset;
-    if (head == 0 || (reader->ready && offset >= reader->base && beyond_file(reader, offset) <= 0))
-        return true;
-    /* A segment that starts at the head is left alone: recovery may yet replace it. */
-    return open_segment_before(reader, MIN(offset + 1, head), NULL, error);
+    reader->ready = reader->ready && offset >= reader->base && beyond_file(reader, offset) <= 0;
+    /* At the head, opening waits for a block: recovery may yet replace a segment there, and earlier ones may be gone.
+     */
+    return reader->ready || offset == head || open_segment_before(reader, offset + 1, NULL, error);
 }
 
 static bool read_block(SeamStreamReader *reader, GError **error) {
-    if (!reader->ready || beyond_file(reader, reader->next_offset) == 0) {
-        if (!open_segment(reader, reader->next_offset, NULL, error))
-            return false;
-    }
+    if (!reader->ready && !open_segment_before(reader, reader->next_offset + 1, NULL, error))
+        return false;
+    if (beyond_file(reader, reader->next_offset) == 0 && !open_segment(reader, reader->next_offset, NULL, error))
+        return false;
     int64_t place = reader->next_offset - reader->base;
     int64_t count = 0;
     if (!seam_container_read(&reader->file, &place, &reader->block, &count, error))
@@ -215,7 +211,7 @@ static bool scan_segment(SeamStreamReader *reader, int64_t base, int64_t from, i
 }
 
 bool seam_stream_find_last_commit(SeamStreamReader *reader, int64_t *offset, GError **error) {
-    g_autoptr(GArray) bases = seam_segment_list(reader->stream, error);
+    g_autoptr(GArray) bases = reader->stream->ops->list_segments(reader->stream, error);
     if (!bases)
         return false;
     int64_t head = *offset;

@@ -1,6 +1,7 @@
-/* Opening a writer. Nothing is changed until all up to the last whole commit is known to be sound. */
+/* Opening a writer in a folder. Nothing is changed until all up to the last whole commit is known to be sound. */
 #include <unistd.h>
 
+#include "stream/folder.h"
 #include "stream/reader.h"
 #include "stream/writer.h"
 
@@ -16,14 +17,14 @@ static bool reopen_segment(SeamStreamWriter *writer, int64_t base, GError **erro
 }
 
 static bool cut_tail(SeamStreamWriter *writer, GError **error) {
-    g_autoptr(GArray) list = seam_segment_list(writer->stream, error);
+    g_autoptr(GArray) list = writer->stream->ops->list_segments(writer->stream, error);
     if (!list)
         return false;
     const int64_t *bases = (const int64_t *)(void *)list->data;
     int active = seam_segment_before(list, writer->end);
     for (int i = (int)list->len - 1; i > active; i--) { /* newest first, so that a crash leaves no hole */
         g_autofree char *path = seam_segment_path(writer->stream, bases[i]);
-        if (!seam_stream_remove_file(path, error) || !seam_sync_folder(writer->stream->folder, error))
+        if (!seam_stream_remove_file(path, error) || !seam_sync_folder(seam_folder_of(writer->stream)->path, error))
             return false;
     }
     for (int i = 0; i < active; i++)
@@ -45,7 +46,7 @@ static bool match_chunks(SeamStreamWriter *writer, GError **error) {
             seam_ledger_chunk_free(kept);
         }
     }
-    g_autoptr(GDir) folder = g_dir_open(writer->stream->folder, 0, error);
+    g_autoptr(GDir) folder = g_dir_open(seam_folder_of(writer->stream)->path, 0, error);
     if (!folder)
         return false;
     for (const char *name = g_dir_read_name(folder); name; name = g_dir_read_name(folder)) {
@@ -58,19 +59,16 @@ static bool match_chunks(SeamStreamWriter *writer, GError **error) {
     return true;
 }
 
-SeamStreamWriter *seam_stream_writer_open(SeamStream *stream, SeamStreamSummary **summary, GError **error) {
-    g_autoptr(SeamStreamWriter) writer = g_new0(SeamStreamWriter, 1);
+bool seam_folder_recover(SeamStreamWriter *writer, GError **error) {
+    SeamStream *stream = writer->stream;
     g_autoptr(SeamStreamReader) reader = seam_stream_reader_new(stream);
-    writer->stream = stream;
     writer->end = seam_stream_head(stream);
     if (!seam_stream_find_last_commit(reader, &writer->end, error))
-        return NULL;
-    writer->commit_end = writer->end;
+        return false;
     writer->ledger = seam_ledger_read(stream, writer->end, error);
     if (!writer->ledger || !cut_tail(writer, error) || !match_chunks(writer, error) ||
         !seam_stream_move_head(stream, writer->end, error))
-        return NULL;
-    stream->own_head = true;
-    *summary = seam_ledger_summary(writer->ledger, writer->end);
-    return g_steal_pointer(&writer);
+        return false;
+    seam_folder_of(stream)->own_head = true;
+    return true;
 }

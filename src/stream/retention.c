@@ -1,6 +1,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
+#include "stream/folder.h"
 #include "stream/writer.h"
 
 /* The disk is nearly full once less than this, or than a twentieth of a small disk, is free. */
@@ -87,11 +88,11 @@ static bool should_retire(const Trim *trim, const SeamRetention *retention, int6
            total_bytes(writer) > trim->max_size;
 }
 
-bool seam_stream_trim(SeamStreamWriter *writer, const SeamRetention *retention, SeamStreamUsage *usage,
+bool seam_folder_trim(SeamStreamWriter *writer, const SeamRetention *retention, SeamStreamUsage *usage,
                       GError **error) {
     struct statvfs disk;
-    if (statvfs(writer->stream->folder, &disk) != 0)
-        return seam_fail_errno(error, "could not measure the disk of \"%s\"", writer->stream->folder);
+    if (statvfs(seam_folder_of(writer->stream)->path, &disk) != 0)
+        return seam_fail_errno(error, "could not measure the disk of \"%s\"", seam_folder_of(writer->stream)->path);
     int64_t now = g_get_real_time() / G_USEC_PER_SEC;
     Trim trim = {
         .writer = writer,
@@ -101,13 +102,12 @@ bool seam_stream_trim(SeamStreamWriter *writer, const SeamRetention *retention, 
         .disk_reserve = MIN((int64_t)(disk.f_blocks * disk.f_frsize / DISK_RESERVE_SHARE), DISK_RESERVE),
     };
     /* The segment in which the last commit ends holds the summary, so it stays. */
-    int64_t staged = MIN(retention->staged, writer->stream->head);
-    if (!trim_chunks(&trim, staged, error) ||
-        !trim_segments(&trim, MIN(retention->applied, writer->stream->head - 1), error))
+    int64_t staged = MIN(retention->staged, writer->head);
+    if (!trim_chunks(&trim, staged, error) || !trim_segments(&trim, MIN(retention->applied, writer->head - 1), error))
         return false;
     if (should_retire(&trim, retention, now) &&
         (!seam_writer_retire_segment(writer, error) ||
-         !trim_segments(&trim, MIN(retention->applied, writer->stream->head - 1), error)))
+         !trim_segments(&trim, MIN(retention->applied, writer->head - 1), error)))
         return false;
     *usage = (SeamStreamUsage){total_bytes(writer), 0, trim.disk_free < trim.disk_reserve};
     for (const GList *link = writer->ledger->chunks.tail; link; link = link->prev) {

@@ -110,8 +110,8 @@ static bool receive_frame(SeamContainer *file, int64_t place, int64_t *offset, S
     g_autoptr(GError) failure = NULL;
     int64_t from = *offset, first = 0, end = 0;
     if (!assemble(file, place, offset, count, &failure)) {
-        file->missing = messages->broker->ops->bounds(messages->broker, messages->series.topic, &first, &end, NULL) &&
-                        first > from;
+        file->missing =
+            messages->broker->ops->bounds(messages->broker, messages->series.topic, &first, &end, NULL) && first > from;
         if (file->missing)
             return seam_series_fail_expired(file->path, from, error);
         g_propagate_error(error, g_steal_pointer(&failure));

@@ -5,10 +5,13 @@
  */
 #pragma once
 
+#include "config/config.h"
 #include "stream/record.h"
 
 typedef struct SeamStream SeamStream; /* usable from any thread */
 
+/* In the configuration's broker, or else in its state folder. The configuration outlives it. */
+SeamStream *seam_stream_open_source(const SeamConfig *config, const char *source, GError **error);
 /* Creates the folder if need be, private to the user. */
 SeamStream *seam_stream_open(const char *folder, GError **error);
 void seam_stream_free(SeamStream *stream);
@@ -84,7 +87,8 @@ typedef struct {
 } SeamStreamUsage;
 
 /* Removes what all destinations are done with, once it is older than the retention or `max_size` or the disk needs the
- * room: chunks first, then the oldest segments. Never removes anything else. */
+ * room: chunks first, then the oldest segments. Never removes anything else. A broker goes by age alone, and gives no
+ * usage. */
 bool seam_stream_trim(SeamStreamWriter *writer, const SeamRetention *retention, SeamStreamUsage *usage, GError **error);
 
 /* ---- Reading. One thread drives a reader. It never passes the head. */

@@ -17,6 +17,7 @@ typedef struct {
     /* The writer's. Both arrays hold changes to the board that wait for a commit. */
     SeamFence *fence;
     GPtrArray *new_segments, *new_entries;
+    int64_t first_kept; /* in the log, at the last look */
 } Topics;
 
 /* As the board has it: "<base>" to "<header> <created> <key>". */
@@ -192,8 +193,9 @@ static bool start_segment(SeamStreamWriter *writer, G_GNUC_UNUSED const char *sc
     SeamSeries series = {topics->board, topics->log, key, writer->end};
     if (!seam_series_create(&writer->file, &series, preamble, error))
         return false;
-    add_change(topics->new_segments, segment_key(topics, writer->end),
-               g_strdup_printf("%" G_GINT64_FORMAT " %" G_GINT64_FORMAT " %s", series.header, writer->file.created, key));
+    add_change(
+        topics->new_segments, segment_key(topics, writer->end),
+        g_strdup_printf("%" G_GINT64_FORMAT " %" G_GINT64_FORMAT " %s", series.header, writer->file.created, key));
     return true;
 }
 
@@ -258,9 +260,9 @@ static bool trim(SeamStreamWriter *writer, G_GNUC_UNUSED const SeamRetention *re
          (g_get_real_time() - writer->file.created) / G_USEC_PER_SEC > topics->retention_seconds / 4) &&
         !seam_writer_retire_segment(writer, error))
         return false;
-    if (first == writer->first_kept)
+    if (first == topics->first_kept)
         return true;
-    writer->first_kept = first;
+    topics->first_kept = first;
     g_autoptr(GPtrArray) posts = seam_board_list(topics->board, topics->segments);
     g_autoptr(GPtrArray) changes = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; i + 1 < posts->len && segment_at(posts, i + 1).base <= first; i++)

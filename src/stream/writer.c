@@ -6,12 +6,21 @@ enum {
     SEGMENT_PLAIN_SIZE = 128 * 1024 * 1024, /* bounds the time that a summary takes */
 };
 
+SeamStreamWriter *seam_stream_writer_open(SeamStream *stream, SeamStreamSummary **summary, GError **error) {
+    g_autoptr(SeamStreamWriter) writer = g_new0(SeamStreamWriter, 1);
+    writer->stream = stream;
+    if (!stream->ops->recover(writer, error))
+        return NULL;
+    writer->head = writer->commit_end = writer->end;
+    *summary = seam_ledger_summary(writer->ledger, writer->end);
+    return g_steal_pointer(&writer);
+}
+
 void seam_stream_writer_free(SeamStreamWriter *writer) {
     if (!writer)
         return;
-    writer->stream->own_head = false;
+    writer->stream->ops->release(writer);
     g_clear_pointer(&writer->ledger, seam_ledger_free);
-    g_queue_clear_full(&writer->closed, g_free);
     seam_container_clear(&writer->file);
     seam_buffer_clear(&writer->block);
     seam_buffer_clear(&writer->spare);
@@ -33,16 +42,13 @@ static bool write_block(SeamStreamWriter *writer, GError **error) {
 static bool write_committed(SeamStreamWriter *writer, GError **error) {
     if (!writer->commit_waits)
         return true;
-    const SeamLedger *ledger = writer->ledger;
     int64_t later_count = writer->count - writer->committed_count;
     if (later_count)
         seam_buffer_append(&writer->spare, writer->block.data + writer->committed_size,
                            writer->block.size - writer->committed_size);
     writer->block.size = writer->committed_size;
     writer->count = writer->committed_count + 1;
-    SeamEntry commit = {{SEAM_RECORD_COMMIT, .resume = seam_buffer_bytes(&ledger->resume)},
-                        .sequence = ledger->sequence,
-                        .time = ledger->time};
+    SeamEntry commit = seam_ledger_commit(writer->ledger);
     seam_entry_encode(&writer->block, &commit);
     if (!write_block(writer, error))
         return false;
@@ -62,17 +68,13 @@ static bool write_everything(SeamStreamWriter *writer, GError **error) {
 static bool start_segment(SeamStreamWriter *writer, GError **error) {
     if (!write_everything(writer, error))
         return false;
-    /* An empty segment has the same name as the next, which replaces it. */
-    if (writer->end > writer->base && (!seam_container_sync(&writer->file, error) ||
-                                       !seam_writer_keep_segment(writer, writer->base, writer->end, error)))
+    g_auto(SeamBuffer) preamble = {0};
+    g_autofree char *schema = seam_ledger_begin_segment(writer->ledger, &preamble);
+    if (!writer->stream->ops->start_segment(writer, schema, seam_buffer_bytes(&preamble), error))
         return false;
     writer->base = writer->end;
     writer->plain_bytes = 0;
-    g_auto(SeamBuffer) preamble = {0};
-    g_autofree char *schema = seam_ledger_begin_segment(writer->ledger, &preamble);
-    g_autofree char *path = seam_segment_path(writer->stream, writer->base);
-    return seam_container_create(&writer->file, path, schema, seam_buffer_bytes(&preamble), error) &&
-           seam_container_publish(&writer->file, path, error);
+    return true;
 }
 
 static inline bool make_room(SeamStreamWriter *writer, GError **error) {
@@ -91,7 +93,8 @@ static inline bool appended(SeamStreamWriter *writer, GError **error) {
 static bool append_entry(SeamStreamWriter *writer, const SeamEntry *entry, GError **error) {
     seam_entry_encode(&writer->block, entry);
     seam_ledger_add(writer->ledger, entry, -1);
-    return appended(writer, error);
+    writer->uncommitted_memories += entry->note || entry->record.kind == SEAM_RECORD_TABLE;
+    return writer->stream->ops->keep(writer, entry, error) && appended(writer, error);
 }
 
 /* A segment's header has the definition for each record in it, so that reading can start at any block. */
@@ -117,10 +120,7 @@ static bool append_change(SeamStreamWriter *writer, const SeamChange *change, GE
 
 static bool append_chunk(SeamStreamWriter *writer, const SeamRecord *record, GError **error) {
     /* With no commit left to cut it off, the record will be in the very next block. */
-    if (!write_committed(writer, error) || !append_entry(writer, &(SeamEntry){*record, .offset = writer->end}, error))
-        return false;
-    return seam_writer_keep_chunk(writer, g_queue_peek_tail(&writer->ledger->chunks)) ||
-           seam_fail_errno(error, "could not find chunk \"%s\"", record->chunk.name);
+    return write_committed(writer, error) && append_entry(writer, &(SeamEntry){*record, .offset = writer->end}, error);
 }
 
 bool seam_stream_append(SeamStreamWriter *writer, const SeamRecord *record, GError **error) {
@@ -151,6 +151,7 @@ static void mark_commit(SeamStreamWriter *writer) {
     writer->committed_size = writer->block.size;
     writer->committed_count = writer->count;
     writer->uncommitted = false;
+    writer->uncommitted_memories = 0;
 }
 
 bool seam_stream_commit(SeamStreamWriter *writer, SeamBytes resume, int64_t sequence, int64_t time, GError **error) {
@@ -165,11 +166,16 @@ bool seam_stream_commit(SeamStreamWriter *writer, SeamBytes resume, int64_t sequ
 }
 
 bool seam_stream_sync(SeamStreamWriter *writer, GError **error) {
-    if (!write_committed(writer, error))
+    if (!write_committed(writer, error) ||
+        (writer->commit_end != writer->head && !writer->stream->ops->publish(writer, error)))
         return false;
-    return writer->commit_end == writer->stream->head ||
-           (seam_container_sync(&writer->file, error) &&
-            seam_stream_move_head(writer->stream, writer->commit_end, error));
+    writer->head = writer->commit_end;
+    return true;
+}
+
+bool seam_stream_trim(SeamStreamWriter *writer, const SeamRetention *retention, SeamStreamUsage *usage,
+                      GError **error) {
+    return writer->stream->ops->trim(writer, retention, usage, error);
 }
 
 bool seam_writer_retire_segment(SeamStreamWriter *writer, GError **error) {

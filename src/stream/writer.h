@@ -13,13 +13,14 @@ typedef struct {
 struct SeamStreamWriter {
     SeamStream *stream;
     SeamLedger *ledger; /* of all that was appended, committed or not */
-    GQueue closed;      /* of SeamSegment, oldest first */
+    GQueue closed;      /* in a folder: of SeamSegment, oldest first */
     int64_t kept_bytes; /* of those and of the ledger's chunks */
 
     SeamContainer file;  /* the active segment; none in a new stream */
     int64_t base, end;   /* its offsets */
     int64_t plain_bytes; /* written to it, before compression */
     int64_t commit_end;  /* the offset after the last commit that was written */
+    int64_t head;        /* and after the last that was synced */
 
     /* Records that are not written yet. If `commit_waits`, the ledger's commit belongs after the first of them. */
     SeamBuffer block, spare;
@@ -27,12 +28,9 @@ struct SeamStreamWriter {
     bool commit_waits;
     size_t committed_size;
     int64_t committed_count;
-    bool uncommitted; /* a record has been appended since the last commit */
+    bool uncommitted;           /* a record has been appended since the last commit */
+    guint uncommitted_memories; /* how many of those are notes and tables */
 };
 
-/* Adds a segment's file to `closed`. */
-bool seam_writer_keep_segment(SeamStreamWriter *writer, int64_t base, int64_t end, GError **error);
-/* Fills in what the chunk's file says, and counts it. False, with errno set, if there is no such file. */
-bool seam_writer_keep_chunk(SeamStreamWriter *writer, SeamLedgerChunk *kept);
 /* Between transactions, closes the active segment and repeats the last commit in a new one. */
 bool seam_writer_retire_segment(SeamStreamWriter *writer, GError **error);

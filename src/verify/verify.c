@@ -61,9 +61,9 @@ SeamVerifier *seam_verifier_new(const SeamVerifierSetup *setup, GError **error) 
     verifier->setup = *setup;
     verifier->sink_setup =
         (SeamSinkSetup){setup->destination, source_name(verifier), setup->config->hash_key, SINK_MEMORY, setup->stop};
-    g_autofree char *folder = seam_config_stream_folder(setup->config, source_name(verifier));
     /* Connecting first spares the wait for a side that cannot be reached. */
-    if (!(verifier->stream = seam_stream_open(folder, error)) || !connect_sides(verifier, error))
+    if (!(verifier->stream = seam_stream_open_source(setup->config, source_name(verifier), error)) ||
+        !connect_sides(verifier, error))
         return NULL;
     disconnect_sides(verifier); /* catching up may create the destination */
     g_autoptr(GError) failure = NULL;

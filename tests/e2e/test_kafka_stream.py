@@ -1,0 +1,185 @@
+"""Kafka as the stream: processes that share nothing but the broker."""
+
+import json
+import os
+import random
+import signal
+import time
+import uuid
+
+import confluent_kafka
+import pytest
+
+from harness import destinations, sources
+from harness.bank import Bank
+from harness.project import USAGE
+
+ROUNDS = int(os.environ.get("SEAM_TEST_CHAOS", "6"))
+SEED = int(os.environ.get("SEAM_TEST_SEED", "1"))
+SESSION_SECONDS = 2
+
+
+def use_kafka(seam, broker):
+    seam.config["stream"] = {
+        "url": broker.url,
+        "prefix": f"s{uuid.uuid4().hex[:8]}",
+        "properties": {"session.timeout.ms": SESSION_SECONDS * 1000, "heartbeat.interval.ms": 200},
+    }
+
+
+def expire(seam, broker, topic):
+    """Does what Kafka's retention would, at once."""
+    everything = confluent_kafka.TopicPartition(
+        f"{seam.config['stream']['prefix']}-{topic}", 0, confluent_kafka.OFFSET_END
+    )
+    admin = broker.admin()
+    for deleted in admin.delete_records([everything]).values():
+        deleted.result(60)
+
+
+@pytest.fixture
+def shared(seam, kafka):
+    use_kafka(seam, kafka)
+    seam.source.execute(
+        "CREATE TABLE notes (id int PRIMARY KEY, body text)",
+        "INSERT INTO notes VALUES (1, 'one'), (2, 'two')",
+    )
+    yield seam
+    assert not seam.state_dir.exists()
+
+
+class Fleet:
+    """Two captures and three workers."""
+
+    def __init__(self, seam):
+        self.seam = seam
+        self.roles = ["capture"] * 2 + ["apply"] * 3
+        self.processes = [seam.start(role) for role in self.roles]
+
+    def leader(self, role):
+        """Of those that last said they work, the one that said so latest; any, if none does."""
+
+        def since(index):
+            lines = [line for line in self.processes[index].log.splitlines() if line.endswith((" here", "standing by"))]
+            return lines[-1] if lines and lines[-1].endswith(" here") else ""
+
+        return max((index for index, own in enumerate(self.roles) if own == role), key=since)
+
+    def kill(self, index):
+        self.processes[index].kill()
+        self.processes[index] = self.seam.start(self.roles[index])
+
+    def freeze(self, index, seconds):
+        self.processes[index].popen.send_signal(signal.SIGSTOP)
+        try:
+            time.sleep(seconds)
+        finally:
+            self.processes[index].popen.send_signal(signal.SIGCONT)
+
+
+@sources("postgres", *["mariadb"] * ("SEAM_TEST_CHAOS" in os.environ))
+def test_chaos(seam, private_server):
+    broker = private_server("kafka")
+    use_kafka(seam, broker)
+    seam.source_config["partitions"] = 2
+    # Tables are numbered by name, and these put accounts and transfers in one partition, and ticks in the other.
+    seam.source.execute("CREATE TABLE ticks (id int PRIMARY KEY, n int)", "INSERT INTO ticks VALUES (1, 0)")
+    seam.tables["ticks"] = {"history": True}
+    bank, fleet, chance = Bank(seam), Fleet(seam), random.Random(SEED)
+    blows = [(blow, role) for blow in ("kill", "freeze") for role in ("capture", "apply")]
+    chance.shuffle(blows)
+    with bank.traffic():
+        bank.wait_for_progress()
+        for turn in range(ROUNDS):
+            seam.source.execute("UPDATE ticks SET n = n + 1")
+            blow, role = blows[turn % len(blows)]
+            victim = fleet.leader(role) if turn < len(blows) else chance.randrange(len(fleet.roles))
+            if blow == "kill":
+                fleet.kill(victim)
+            else:
+                fleet.freeze(victim, SESSION_SECONDS + chance.uniform(0.5, 1.5))
+            if turn % 2:
+                bank.wait_for_progress()
+            time.sleep(chance.uniform(0, 0.3))
+        bank.wait_for_progress()
+        broker.crash()
+        broker.start()
+        bank.wait_for_progress()
+    seam.wait_equal()
+    bank.audit()
+    assert sorted(seam.destination.history("ticks", "n")) == [(n,) for n in range(ROUNDS + 1)]
+    assert seam.log.count("capturing here") > 2, "nobody took over"
+    assert "copied again" not in seam.log
+    assert not seam.status()["needs_attention"]
+    seam.close()
+
+
+def test_large_records_and_transactions(shared):
+    noise = "(SELECT string_agg(md5(n::text || id), '') FROM generate_series(1, 150000) n)"
+    shared.source.execute(f"UPDATE notes SET body = {noise} WHERE id = 1")
+    shared.sync()
+    shared.source.execute(
+        f"UPDATE notes SET body = {noise} WHERE id = 2",
+        "INSERT INTO notes SELECT n, md5(n::text) FROM generate_series(3, 60000) n",
+        "ALTER TABLE notes ADD extra int DEFAULT 7",
+        "DELETE FROM notes WHERE id > 50",
+    )
+    shared.sync()
+
+
+def test_expired_changes_are_mended_by_a_copy(shared, kafka):
+    running = shared.start()
+    shared.wait_equal()
+    shared("pause", "warehouse")
+    shared.source.execute("DELETE FROM notes WHERE id = 1", "ALTER TABLE notes ADD extra int", "UPDATE notes SET extra = 1")
+    shared.wait_until(lambda: "extra" in shared("tail", "shop.notes").stdout)
+    # The worker has read ahead, so only one that has lost its place meets the gap.
+    running.stop()
+    shared.source.execute("INSERT INTO notes VALUES (3, 'three', 3)")
+    shared("capture", "--once")
+    shared.start()
+    shared.wait_until(lambda: shared.status()["sources"][0]["destinations"][0]["running"])
+    expire(shared, kafka, "log-shop")
+    expire(shared, kafka, "chunks-shop")
+    shared("resume", "warehouse")
+    shared.wait_equal()
+    assert "no longer holds offset" in shared.log
+    assert "copied again" in shared.log
+    shared.source.execute("UPDATE notes SET body = 'later'")
+    shared.wait_equal()
+
+
+def test_commands_work_from_another_folder(shared, project):
+    elsewhere = project()
+    elsewhere.config, elsewhere.source, elsewhere.destination = shared.config, shared.source, shared.destination
+    assert "it holds the state" in elsewhere("check").stdout
+    shared.start()
+    shared.wait_equal()
+    [source] = elsewhere.status()["sources"]
+    assert source["running"]
+    elsewhere("pause", "shop.notes")
+    shared.wait_until(lambda: elsewhere.table_status("notes")["destinations"][0]["aside"])
+    shared.source.execute("UPDATE notes SET body = 'changed' WHERE id = 2")
+    shared.wait_until(lambda: "changed" in elsewhere("tail", "shop.notes").stdout)
+    assert "changed" not in json.dumps(shared.destination.query(f"SELECT body FROM {shared.destination.table('notes')}"))
+    elsewhere("resume", "shop.notes")
+    shared.wait_equal()
+    shared.destination.query(f"UPDATE {shared.destination.table('notes')} SET body = 'spoilt' RETURNING id")
+    assert "now" in elsewhere("resync", "shop.notes").stdout
+    shared.wait_equal()
+    elsewhere("verify")
+    assert not elsewhere.state_dir.exists()
+
+
+@destinations("sqlite")
+def test_changing_the_partitions_takes_a_new_stream(shared, kafka):
+    shared.source.execute("CREATE TABLE tags (id int PRIMARY KEY)", "INSERT INTO tags VALUES (1)")
+    shared.sync()
+    shared.source_config["partitions"] = 2
+    assert "its stream was begun with 1" in shared.once(expect=USAGE).stderr
+    shared.source.execute("DELETE FROM notes WHERE id = 1", "INSERT INTO tags VALUES (2)")
+    use_kafka(shared, kafka)
+    shared.once("--adopt")
+    shared.compare()
+    del shared.config["stream"]
+    assert "needs a stream that several machines can read" in shared.once(expect=USAGE).stderr
