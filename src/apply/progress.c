@@ -29,7 +29,7 @@ SeamLaneTable *seam_lane_meet(SeamLane *lane, int id) {
     /* Only the main lane adds to the applier's tables, so it may look without the lock. */
     if (lane->id != SEAM_LANE_MAIN || ((guint)id < applier->tables->len && applier->tables->pdata[id]))
         return seam_lane_table(lane, id);
-    if (id % applier->setup.partitions != applier->sink_setup.partition)
+    if (id % applier->setup.partitions != applier->setup.sink.partition)
         return NULL;
     SeamLaneTable *table = g_new(SeamLaneTable, 1);
     *table =
@@ -139,7 +139,7 @@ static bool claim(SeamLane *lane, bool first, SeamProgress *progress, GError **e
 bool seam_lane_connect(SeamLane *lane, bool first, GError **error) {
     SeamApplier *applier = lane->applier;
     g_clear_pointer(&lane->sink, seam_sink_close);
-    lane->sink = applier->setup.ops->open(&applier->sink_setup, error);
+    lane->sink = applier->setup.ops->open(&lane->sink_setup, error);
     SeamProgress progress = {0};
     if (!lane->sink || !claim(lane, first, &progress, error))
         return false;
@@ -222,7 +222,7 @@ bool seam_applier_publish(SeamApplier *applier, GError **error) {
         return true;
     json_decref(applier->published);
     applier->published = g_steal_pointer(&now);
-    seam_state_report(applier->setup.state, applier->source, applier->destination, -applier->sink_setup.partition,
+    seam_state_report(applier->setup.state, applier->source, applier->destination, -applier->setup.sink.partition,
                       json_pack("{s:I, s:I, s:I}", "offset", (json_int_t)reached, "commit_time",
                                 (json_int_t)applier->commit_time, "applied_time", (json_int_t)applier->applied_time));
     /* One partition cannot speak for the others, which would then start past their copies. */

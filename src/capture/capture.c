@@ -99,6 +99,8 @@ static bool connect_source(SeamCapture *capture, GError **error) {
     const SeamEndpoint *endpoint = &setup->source->endpoint;
     const char *owner = seam_state_id(setup->state);
     capture->source = setup->ops->open(endpoint, owner, setup->stop, error);
+    if (capture->source)
+        capture->source->displaces = setup->displaces;
     capture->copier = seam_copier_new(&(SeamCopierSetup){setup->ops, endpoint, owner, setup->config->hash_key,
                                                          setup->stream, setup->source->copy_workers, setup->stop});
     return capture->source && recognise_source(capture, error);

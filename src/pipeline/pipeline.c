@@ -9,7 +9,7 @@
 #include "registry.h"
 
 enum {
-    BATCH_BYTES = 24 << 20, /* for all appliers together; a side lane may hold as much again */
+    BATCH_BYTES = 40 << 20, /* for the main lanes of all appliers together */
     LEAST_BATCH_BYTES = 2 << 20,
     TRIES_TO_START_ONCE = 3,
     TRIES_TO_FINISH_ONCE = 8,
@@ -95,7 +95,7 @@ static bool await_seat(Worker *worker, bool first) {
     g_autofree char *work = worker->destination ? g_strdup_printf("%s to %s, partition %d", worker->source,
                                                                   worker->destination, worker->partition)
                                                 : g_strdup(worker->source);
-    if (!first && news)
+    if (news)
         seam_log_info("%s: standing by", work);
     if (!seam_seat_await(worker->seat))
         return false;
@@ -215,7 +215,8 @@ static bool add_applier(Pipeline *pipeline, const SeamSourceConfig *source, cons
         MAX(BATCH_BYTES / (config->sources->len * config->destinations->len * source->partitions), LEAST_BATCH_BYTES);
     SeamApplierSetup setup = {.ops = seam_registry_sink(destination->url, error),
                               .sink = {destination, name, config->hash_key,
-                                       (size_t)seam_tuning("SEAM_BATCH_BYTES", share), &worker->stop, partition},
+                                       (size_t)seam_tuning("SEAM_BATCH_BYTES", share), &worker->stop, partition,
+                                       worker->seat != NULL},
                               .state = pipeline->state,
                               .stream = stream,
                               .partitions = source->partitions,
@@ -247,6 +248,7 @@ static bool add_capture(Pipeline *pipeline, const SeamSourceConfig *source, Seam
                                          .state = pipeline->state,
                                          .stream = stream,
                                          .stop = &worker->stop,
+                                         .displaces = worker->seat != NULL,
                                          .adopt = pipeline->options->adopt,
                                          .once = pipeline->options->once,
                                          .only_due = pipeline->options->only_due,

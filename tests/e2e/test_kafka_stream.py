@@ -1,5 +1,6 @@
 """Kafka as the stream: processes that share nothing but the broker."""
 
+import contextlib
 import json
 import os
 import random
@@ -69,10 +70,11 @@ class Fleet:
         self.processes[index].kill()
         self.processes[index] = self.seam.start(self.roles[index])
 
-    def freeze(self, index, seconds):
+    @contextlib.contextmanager
+    def frozen(self, index):
         self.processes[index].popen.send_signal(signal.SIGSTOP)
         try:
-            time.sleep(seconds)
+            yield
         finally:
             self.processes[index].popen.send_signal(signal.SIGCONT)
 
@@ -97,11 +99,15 @@ def test_chaos(seam, private_server):
             if blow == "kill":
                 fleet.kill(victim)
             else:
-                fleet.freeze(victim, SESSION_SECONDS + chance.uniform(0.5, 1.5))
+                with fleet.frozen(victim):
+                    time.sleep(chance.uniform(0.5, SESSION_SECONDS))
+                    if turn < len(blows) or chance.random() < 0.5:
+                        bank.wait_for_progress()
             if turn % 2:
                 bank.wait_for_progress()
             time.sleep(chance.uniform(0, 0.3))
-        bank.wait_for_progress()
+        # One that is still starting would exit without a broker.
+        seam.wait_until(lambda: all("standing by" in process.log for process in fleet.processes))
         broker.crash()
         broker.start()
         bank.wait_for_progress()
@@ -112,6 +118,28 @@ def test_chaos(seam, private_server):
     assert "copied again" not in seam.log
     assert not seam.status()["needs_attention"]
     seam.close()
+
+
+def test_a_worker_frozen_inside_a_transaction_is_displaced(shared):
+    shared.sync()
+    shared.start("capture")
+    first, notes = shared.start("apply"), shared.destination.table("notes")
+    waiting = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
+    with shared.destination.database.session() as session:
+        session.query(f"BEGIN; SELECT FROM {notes} FOR UPDATE")
+        shared.source.execute("UPDATE notes SET body = 'changed'")
+        shared.wait_until(lambda: shared.destination.query(waiting))
+        first.popen.send_signal(signal.SIGSTOP)
+        session.query("ROLLBACK")
+    try:
+        second = shared.start("apply")
+        shared.wait_equal()
+    finally:
+        first.popen.send_signal(signal.SIGCONT)
+    shared.wait_until(lambda: first.log.count("standing by") > 1)
+    second.kill()
+    shared.source.execute("DELETE FROM notes WHERE id = 1")
+    shared.wait_equal()
 
 
 def test_large_records_and_transactions(shared):
@@ -155,8 +183,8 @@ def test_commands_work_from_another_folder(shared, project):
     assert "it holds the state" in elsewhere("check").stdout
     shared.start()
     shared.wait_equal()
-    [source] = elsewhere.status()["sources"]
-    assert source["running"]
+    shared.wait_until(lambda: elsewhere.table_status("notes"))
+    assert elsewhere.status()["sources"][0]["running"]
     elsewhere("pause", "shop.notes")
     shared.wait_until(lambda: elsewhere.table_status("notes")["destinations"][0]["aside"])
     shared.source.execute("UPDATE notes SET body = 'changed' WHERE id = 2")
