@@ -17,7 +17,7 @@ typedef struct {
 struct SeamBoard {
     SeamBroker *broker;
     int users;
-    SeamStop stop;
+    SeamStop stop, stop_drafts;
     GThread *follower, *drafter;
 
     GMutex lock; /* guards all below */
@@ -197,12 +197,15 @@ static bool write_drafts(SeamBoard *board, GError **error) {
 
 static void *keep_writing_drafts(void *data) {
     SeamBoard *board = data;
-    for (bool failing = false; seam_sleep(&board->stop, DRAFTS_EVERY_MS, NULL);) {
+    bool failing = false;
+    while (seam_sleep(&board->stop_drafts, DRAFTS_EVERY_MS, NULL)) {
         g_autoptr(GError) error = NULL;
         if (!write_drafts(board, &error) && !failing)
             seam_log_warning("the status may be out of date: %s", error->message);
         failing = error != NULL;
     }
+    if (!failing)
+        write_drafts(board, NULL);
     return NULL;
 }
 
@@ -230,9 +233,10 @@ static int compare_keys(const void *a, const void *b, G_GNUC_UNUSED void *contex
 }
 
 static void board_free(SeamBoard *board) {
-    write_drafts(board, NULL);
-    seam_stop_request(&board->stop);
+    /* Writing waits for the follower, so that ends last. */
+    seam_stop_request(&board->stop_drafts);
     g_clear_pointer(&board->drafter, g_thread_join);
+    seam_stop_request(&board->stop);
     g_clear_pointer(&board->follower, g_thread_join);
     board->broker->ops->close(board->broker);
     g_tree_unref(board->entries);

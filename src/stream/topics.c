@@ -209,7 +209,7 @@ static bool keep(SeamStreamWriter *writer, const SeamEntry *entry, G_GNUC_UNUSED
     Topics *topics = (Topics *)writer->stream;
     if (entry->note)
         add_change(topics->new_entries, g_strconcat(topics->ledger_keys, "note/", entry->note, NULL),
-                   entry->note_value ? entry_text(entry) : NULL);
+                   entry_text(entry));
     else if (entry->record.kind == SEAM_RECORD_TABLE)
         add_change(topics->new_entries, g_strdup_printf("%stable/%d", topics->ledger_keys, entry->record.table->id),
                    entry_text(entry));

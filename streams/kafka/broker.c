@@ -73,6 +73,11 @@ bool seam_kafka_broker_return(SeamBroker *broker, SeamKafkaRole role, SeamKafka 
     return well;
 }
 
+bool seam_kafka_broker_try_again(SeamKafka *client, int64_t since) {
+    rd_kafka_poll(client->handle, SEAM_KAFKA_POLL_MS);
+    return g_get_monotonic_time() - since < SEAM_KAFKA_ANSWER_MS * G_TIME_SPAN_MILLISECOND;
+}
+
 static bool create_topic(SeamBroker *broker, const SeamTopic *topic, GError **error) {
     g_autofree char *name = seam_kafka_broker_name(broker, topic->name);
     g_autofree char *retention = g_strdup_printf("%" G_GINT64_FORMAT "000", topic->retention_seconds);
@@ -100,24 +105,19 @@ static bool create_topic(SeamBroker *broker, const SeamTopic *topic, GError **er
                       "the topic \"%s\" has %d partitions, not %d", name, found, topic->partitions));
 }
 
-static bool ask_bounds(SeamKafka *client, const char *name, int64_t *first, int64_t *end, GError **error) {
-    /* A topic has no leader for a moment after it is made, and after a broker's restart. */
-    for (int64_t deadline = g_get_monotonic_time() + SEAM_KAFKA_ANSWER_MS * G_TIME_SPAN_MILLISECOND;;) {
-        rd_kafka_resp_err_t code =
-            rd_kafka_query_watermark_offsets(client->handle, name, 0, first, end, SEAM_KAFKA_ANSWER_MS);
-        if (!code)
-            return true;
-        if (g_get_monotonic_time() > deadline)
-            return seam_kafka_fail(client, code, error, "could not find the ends of the topic \"%s\"", name);
-        rd_kafka_poll(client->handle, SEAM_KAFKA_POLL_MS);
-    }
-}
-
 static bool bounds(SeamBroker *broker, const char *topic, int64_t *first, int64_t *end, GError **error) {
     g_autofree char *name = seam_kafka_broker_name(broker, topic);
     SeamKafka *client = seam_kafka_broker_borrow(broker, SEAM_KAFKA_ADMIN, error);
-    return seam_kafka_broker_return(broker, SEAM_KAFKA_ADMIN, client,
-                                    client && ask_bounds(client, name, first, end, error));
+    if (!client)
+        return false;
+    rd_kafka_resp_err_t code = RD_KAFKA_RESP_ERR_NO_ERROR;
+    int64_t since = g_get_monotonic_time();
+    do
+        code = rd_kafka_query_watermark_offsets(client->handle, name, 0, first, end, SEAM_KAFKA_ANSWER_MS);
+    while (code && seam_kafka_broker_try_again(client, since));
+    return seam_kafka_broker_return(
+        broker, SEAM_KAFKA_ADMIN, client,
+        !code || seam_kafka_fail(client, code, error, "could not find the ends of the topic \"%s\"", name));
 }
 
 static SeamFence *fence_open(SeamBroker *broker, const char *name, GError **error) {

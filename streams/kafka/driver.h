@@ -20,6 +20,9 @@ char *seam_kafka_broker_name(const SeamBroker *broker, const char *name);
 SeamKafka *seam_kafka_broker_borrow(SeamBroker *broker, SeamKafkaRole role, GError **error);
 /* Keeps the client, which may be NULL, only if all went `well`; returns that. */
 bool seam_kafka_broker_return(SeamBroker *broker, SeamKafkaRole role, SeamKafka *client, bool well);
+/* Topics and groups have no leader for a moment after they are made, and after a broker's restart. So this pauses, and
+ * says whether a question that was first asked at `since` is worth asking again. */
+bool seam_kafka_broker_try_again(SeamKafka *client, int64_t since);
 
 /* cursor.c */
 extern const SeamKafkaSetting seam_kafka_cursor_settings[];

@@ -84,7 +84,7 @@ static bool has_holder(const rd_kafka_ConsumerGroupDescription_t *group, const c
     return false;
 }
 
-static bool describe(SeamKafka *client, const char *id, const char *topic, bool *held, GError **error) {
+static rd_kafka_resp_err_t describe(SeamKafka *client, const char *id, const char *topic, bool *held) {
     g_autoptr(rd_kafka_queue_t) queue = rd_kafka_queue_new(client->handle);
     rd_kafka_DescribeConsumerGroups(client->handle, &id, 1, NULL, queue);
     g_autoptr(rd_kafka_event_t) answer = rd_kafka_queue_poll(queue, SEAM_KAFKA_ANSWER_MS);
@@ -97,13 +97,21 @@ static bool describe(SeamKafka *client, const char *id, const char *topic, bool 
     if (count > 0)
         code = rd_kafka_error_code(rd_kafka_ConsumerGroupDescription_error(groups[0]));
     *held = !code && count > 0 && has_holder(groups[0], topic);
-    return !code || seam_kafka_fail(client, code, error, "could not look at the group \"%s\"", id);
+    return code;
 }
 
 bool seam_kafka_group_holds(SeamBroker *broker, const char *name, const char *topic, bool *held, GError **error) {
     g_autofree char *id = seam_kafka_broker_name(broker, name);
     g_autofree char *full_topic = seam_kafka_broker_name(broker, topic);
     SeamKafka *client = seam_kafka_broker_borrow(broker, SEAM_KAFKA_ADMIN, error);
+    if (!client)
+        return false;
+    rd_kafka_resp_err_t code = RD_KAFKA_RESP_ERR_NO_ERROR;
+    int64_t since = g_get_monotonic_time();
+    do
+        code = describe(client, id, full_topic, held);
+    while (code && seam_kafka_broker_try_again(client, since));
     return seam_kafka_broker_return(broker, SEAM_KAFKA_ADMIN, client,
-                                    client && describe(client, id, full_topic, held, error));
+                                    !code ||
+                                        seam_kafka_fail(client, code, error, "could not look at the group \"%s\"", id));
 }

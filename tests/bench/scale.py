@@ -8,6 +8,7 @@ from pathlib import Path
 
 import orders
 from harness import Database
+from harness.kafka import Broker
 from stage import PATIENCE, Cost, Figure, Stage
 
 
@@ -134,7 +135,25 @@ def sqlite(stage: Stage) -> list[Figure]:
     ]
 
 
+def kafka_stream(stage: Stage) -> list[Figure]:
+    """capture and apply apart, with Kafka as the stream: a copy of N rows, then N changes"""
+    source, broker = stage.database(), Broker()
+    stage.cleanup.callback(broker.remove)
+    orders.create(source, stage.rows)
+    seam = stage.seam(source)
+    seam.config["stream"] = {"url": broker.start().url}
+    figures = []
+    for work, topic in ((f"first copy of {stage.rows:,} rows", "chunks"), (f"{stage.rows:,} changes", "log")):
+        if figures:
+            orders.change(source, stage.rows, stage.rows)
+        figures += [alone(f"{half} with Kafka, {work}", stage.cost(seam, half, "--once")) for half in ("capture", "apply")]
+        size = sum(len(message.value()) for message in broker.read(f"seam-{topic}-shop"))
+        figures.append(Figure(f"in Kafka, {work}", size / 1e6, "MB"))
+    orders.check(source, seam)
+    return figures
+
+
 WORKLOADS = {
     f"scale-{workload.__name__.replace('_', '-')}": workload
-    for workload in (transaction, killed_copy, tables, small_batch, sqlite)
+    for workload in (transaction, killed_copy, tables, small_batch, sqlite, kafka_stream)
 }

@@ -142,6 +142,33 @@ def test_a_worker_frozen_inside_a_transaction_is_displaced(shared):
     shared.wait_equal()
 
 
+def test_a_capture_frozen_inside_a_transaction_is_fenced(shared, kafka):
+    rows, topic = 30_000, confluent_kafka.TopicPartition(f"{shared.config['stream']['prefix']}-log-shop", 0)
+    notes = shared.destination.table("notes")
+    shared.sync()
+    first = shared.start("capture")
+    shared.wait_until(lambda: "capturing here" in first.log)
+    shared.start("run")
+    with contextlib.closing(confluent_kafka.Consumer(kafka.client_settings | {"group.id": "tests"})) as consumer:
+        with shared.source.session() as session:
+            session.query(f"BEGIN; INSERT INTO notes SELECT n, repeat('x', 1000) FROM generate_series(3, {rows}) n")
+            _, before = consumer.get_watermark_offsets(topic, 60)
+            session.query("COMMIT")
+        while consumer.get_watermark_offsets(topic, 60)[1] < before + 5:
+            first.assert_running()
+    first.popen.send_signal(signal.SIGSTOP)
+    try:
+        shared.source.execute("DELETE FROM notes WHERE id > 10")
+        shared.wait_until(lambda: shared.log.count("capturing here") > 1)
+        shared.wait_until(lambda: shared.destination.query(f"SELECT count(*) FROM {notes}") == [(rows,)])
+    finally:
+        first.popen.send_signal(signal.SIGCONT)
+    shared.wait_until(lambda: first.log.count("standing by") > 1)
+    shared.source.execute("DELETE FROM notes WHERE id = 1")
+    shared.wait_equal()
+    assert shared("tail", "shop.notes", "--op", "insert", "--json").stdout.count("\n") == rows - 2
+
+
 def test_large_records_and_transactions(shared):
     noise = "(SELECT string_agg(md5(n::text || id), '') FROM generate_series(1, 150000) n)"
     shared.source.execute(f"UPDATE notes SET body = {noise} WHERE id = 1")
@@ -203,6 +230,7 @@ def test_commands_work_from_another_folder(shared, project):
 def test_changing_the_partitions_takes_a_new_stream(shared, kafka):
     shared.source.execute("CREATE TABLE tags (id int PRIMARY KEY)", "INSERT INTO tags VALUES (1)")
     shared.sync()
+    assert "warning" not in shared.log
     shared.source_config["partitions"] = 2
     assert "its stream was begun with 1" in shared.once(expect=USAGE).stderr
     shared.source.execute("DELETE FROM notes WHERE id = 1", "INSERT INTO tags VALUES (2)")
