@@ -146,7 +146,9 @@ def kafka_stream(stage: Stage) -> list[Figure]:
     for work, topic in ((f"first copy of {stage.rows:,} rows", "chunks"), (f"{stage.rows:,} changes", "log")):
         if figures:
             orders.change(source, stage.rows, stage.rows)
-        figures += [alone(f"{half} with Kafka, {work}", stage.cost(seam, half, "--once")) for half in ("capture", "apply")]
+        figures += [
+            alone(f"{half} with Kafka, {work}", stage.cost(seam, half, "--once")) for half in ("capture", "apply")
+        ]
         size = sum(len(message.value()) for message in broker.read(f"seam-{topic}-shop"))
         figures.append(Figure(f"in Kafka, {work}", size / 1e6, "MB"))
     orders.check(source, seam)

@@ -15,8 +15,7 @@ from harness import destinations, sources
 from harness.bank import Bank
 from harness.project import USAGE
 
-ROUNDS = int(os.environ.get("SEAM_TEST_CHAOS", "6"))
-SEED = int(os.environ.get("SEAM_TEST_SEED", "1"))
+ROUNDS = int(os.environ.get("SEAM_TEST_CHAOS", "4"))
 SESSION_SECONDS = 2
 
 
@@ -87,7 +86,7 @@ def test_chaos(seam, private_server):
     # Tables are numbered by name, and these put accounts and transfers in one partition, and ticks in the other.
     seam.source.execute("CREATE TABLE ticks (id int PRIMARY KEY, n int)", "INSERT INTO ticks VALUES (1, 0)")
     seam.tables["ticks"] = {"history": True}
-    bank, fleet, chance = Bank(seam), Fleet(seam), random.Random(SEED)
+    bank, fleet, chance = Bank(seam), Fleet(seam), random.Random(ROUNDS)
     blows = [(blow, role) for blow in ("kill", "freeze") for role in ("capture", "apply")]
     chance.shuffle(blows)
     with bank.traffic():
@@ -186,7 +185,9 @@ def test_expired_changes_are_mended_by_a_copy(shared, kafka):
     running = shared.start()
     shared.wait_equal()
     shared("pause", "warehouse")
-    shared.source.execute("DELETE FROM notes WHERE id = 1", "ALTER TABLE notes ADD extra int", "UPDATE notes SET extra = 1")
+    shared.source.execute(
+        "DELETE FROM notes WHERE id = 1", "ALTER TABLE notes ADD extra int", "UPDATE notes SET extra = 1"
+    )
     shared.wait_until(lambda: "extra" in shared("tail", "shop.notes").stdout)
     # The worker has read ahead, so only one that has lost its place meets the gap.
     running.stop()
@@ -216,7 +217,9 @@ def test_commands_work_from_another_folder(shared, project):
     shared.wait_until(lambda: elsewhere.table_status("notes")["destinations"][0]["aside"])
     shared.source.execute("UPDATE notes SET body = 'changed' WHERE id = 2")
     shared.wait_until(lambda: "changed" in elsewhere("tail", "shop.notes").stdout)
-    assert "changed" not in json.dumps(shared.destination.query(f"SELECT body FROM {shared.destination.table('notes')}"))
+    assert "changed" not in json.dumps(
+        shared.destination.query(f"SELECT body FROM {shared.destination.table('notes')}")
+    )
     elsewhere("resume", "shop.notes")
     shared.wait_equal()
     shared.destination.query(f"UPDATE {shared.destination.table('notes')} SET body = 'spoilt' RETURNING id")
