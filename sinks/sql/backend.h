@@ -43,8 +43,8 @@ typedef struct {
     const char *add_key;       /* table, index, columns */
     const char *drop_key;      /* table, index */
     const char *drop_required; /* table, column, type: for one that leaves the key; may be NULL */
-    const char
-        *adopt_grants;      /* schema, name (text): a query for the statements that a new table there is due; or NULL */
+    /* schema, name (text): a query for the statements that a new table there is due; may be NULL */
+    const char *adopt_grants;
     const char *add_filled; /* table, column, type, literal: adds it with that value in every row */
     const char *retype;     /* table, column, type; NULL where the column has to be replaced */
     /* schema, name, name of its history (text): a query for the statement that drops and the one that makes again each
@@ -63,12 +63,15 @@ typedef struct {
     const char *(*read_form)(const SeamColumn *column); /* of expression {0}, which a query gives without loss */
     const char *(*sort_form)(const SeamColumn *column); /* an exact form that sorting looks at all of */
     const char *table_options;                          /* follow the columns of CREATE TABLE */
-    const char *update_each;                            /* as update_join, but going through m and looking up s */
-    const char *delete_join;                            /* table (as m), other table (as s), condition */
-    const char *drop_stage;                             /* name */
-    const char *drop_index;                             /* table, index */
-    const char *move_table;                             /* table, its new place */
-    const char *tables_from;                            /* schema, the start of a name (text): a query for such names */
+    const char *mirror_options;                         /* follow those, for a table that will be updated */
+    /* Set where renaming a table takes time for every other table. The first copy, the mirror: renames a large one. */
+    const char *rename_large_copy;
+    const char *update_each; /* as update_join, but going through m and looking up s */
+    const char *delete_join; /* table (as m), other table (as s), condition */
+    const char *drop_stage;  /* name */
+    const char *drop_index;  /* table, index */
+    const char *move_table;  /* table, its new place */
+    const char *tables_from; /* schema, the start of a name (text): a query for such names */
 } SeamSqlDialect;
 
 typedef struct {
@@ -113,6 +116,7 @@ bool seam_sql_owner(SeamSink *sink, SeamClaim *claim, GError **error);
 bool seam_sql_claim(SeamSink *sink, SeamLaneId lane, const SeamClaim *previous, const SeamClaim *claim,
                     SeamProgress *progress, GError **error);
 void seam_sql_forget(SeamSink *sink, int id);
+bool seam_sql_finished(SeamSink *sink, int id, GError **error);
 bool seam_sql_define(SeamSink *sink, const SeamTransaction *transaction, const SeamTable *table, SeamStanding *standing,
                      GError **error);
 bool seam_sql_change(SeamSink *sink, SeamTarget target, const SeamTransaction *transaction, const SeamChange *change,
@@ -132,10 +136,11 @@ int64_t seam_sql_altered_values(SeamSink *sink, int id);
 
 #define SEAM_SQL_SINK_OPS                                                                                              \
     .close = seam_sql_close, .check = seam_sql_check, .owner = seam_sql_owner, .claim = seam_sql_claim,                \
-    .forget = seam_sql_forget, .define = seam_sql_define, .change = seam_sql_change, .truncate = seam_sql_truncate,    \
-    .copy_begin = seam_sql_copy_begin, .copy_rows = seam_sql_copy_rows, .copy_mirror = seam_sql_copy_mirror,           \
-    .copy_seal = seam_sql_copy_seal, .copy_end = seam_sql_copy_end, .commit = seam_sql_commit, .read = seam_sql_read,  \
-    .altered_values = seam_sql_altered_values, .takes_partitions = true
+    .forget = seam_sql_forget, .finished = seam_sql_finished, .define = seam_sql_define, .change = seam_sql_change,    \
+    .truncate = seam_sql_truncate, .copy_begin = seam_sql_copy_begin, .copy_rows = seam_sql_copy_rows,                 \
+    .copy_mirror = seam_sql_copy_mirror, .copy_seal = seam_sql_copy_seal, .copy_end = seam_sql_copy_end,               \
+    .commit = seam_sql_commit, .read = seam_sql_read, .altered_values = seam_sql_altered_values,                       \
+    .takes_partitions = true
 
 /* Appends `text` between two of `quote`, doubling those inside. */
 void seam_sql_append_quoted(GString *sql, SeamBytes text, char quote);

@@ -19,6 +19,7 @@ struct SeamBoard {
     int users;
     SeamStop stop, stop_drafts;
     GThread *follower, *drafter;
+    GMutex flushing; /* so that an older draft cannot overtake a newer one */
 
     GMutex lock; /* guards all below */
     GCond moved;
@@ -177,7 +178,8 @@ static gboolean collect_draft(void *key, void *value, void *changes) {
     return false;
 }
 
-static bool write_drafts(SeamBoard *board, GError **error) {
+bool seam_board_flush(SeamBoard *board, GError **error) {
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) turn = g_mutex_locker_new(&board->flushing);
     g_autoptr(GPtrArray) changes = g_ptr_array_new_with_free_func(g_free);
     g_mutex_lock(&board->lock);
     if (board->has_drafts)
@@ -200,12 +202,12 @@ static void *keep_writing_drafts(void *data) {
     bool failing = false;
     while (seam_sleep(&board->stop_drafts, DRAFTS_EVERY_MS, NULL)) {
         g_autoptr(GError) error = NULL;
-        if (!write_drafts(board, &error) && !failing)
+        if (!seam_board_flush(board, &error) && !failing)
             seam_log_warning("the status may be out of date: %s", error->message);
         failing = error != NULL;
     }
     if (!failing)
-        write_drafts(board, NULL);
+        seam_board_flush(board, NULL);
     return NULL;
 }
 
@@ -242,6 +244,7 @@ static void board_free(SeamBoard *board) {
     g_tree_unref(board->entries);
     g_cond_clear(&board->moved);
     g_mutex_clear(&board->lock);
+    g_mutex_clear(&board->flushing);
     g_free(board);
 }
 
@@ -253,6 +256,7 @@ static SeamBoard *board_new(const SeamEndpoint *endpoint, GError **error) {
     SeamBoard *board = g_new0(SeamBoard, 1);
     board->broker = broker;
     board->entries = g_tree_new_full(compare_keys, NULL, g_free, entry_free);
+    g_mutex_init(&board->flushing);
     g_mutex_init(&board->lock);
     g_cond_init(&board->moved);
     int64_t end = 0;

@@ -33,5 +33,7 @@ bool seam_board_write(SeamBoard *board, SeamFence *fence, const GPtrArray *chang
 bool seam_board_set(SeamBoard *board, const char *key, const char *text, GError **error);
 /* Shows here at once, and elsewhere soon, unless a later text takes its place first. */
 void seam_board_set_soon(SeamBoard *board, const char *key, const char *text);
+/* Writes those now. */
+bool seam_board_flush(SeamBoard *board, GError **error);
 /* The first text that anyone ever proposed under `prefix`. */
 char *seam_board_agree(SeamBoard *board, const char *prefix, const char *proposal, GError **error);

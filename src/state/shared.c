@@ -161,7 +161,8 @@ static bool remove_request(SeamState *state, int64_t id, GError **error) {
         if (post->offset != id)
             continue;
         g_autofree char *key = g_strconcat("request/", post->name, NULL);
-        return seam_board_set(board_of(state), key, NULL, error);
+        /* Whoever waits for it to go then looks at the reports. */
+        return seam_board_flush(board_of(state), error) && seam_board_set(board_of(state), key, NULL, error);
     }
     return true;
 }
@@ -175,6 +176,10 @@ static bool set_paused(SeamState *state, const char *source, const char *destina
 }
 
 static bool paused(SeamState *state, const char *source, const char *destination, int table) {
+    if (table == SEAM_ANY_TABLE) {
+        g_autoptr(GPtrArray) posts = list(state, "pause", source);
+        return posts->len > 1 || (posts->len == 1 && !g_str_equal(((const SeamPost *)posts->pdata[0])->name, "/0"));
+    }
     g_autofree char *key = key_of("pause", source, destination, table);
     g_autofree char *text = seam_board_get(board_of(state), key);
     return text != NULL;
