@@ -139,9 +139,11 @@ bool seam_postgres_slot_prepare(SeamPostgresSource *source, const char *resume, 
     SeamPublication publication;
     SeamSlot slot;
     bool continues;
+    /* Until seam has read from a given slot, its reader is somebody else. */
+    bool displaces = source->source.displaces && (*resume || !source->given_slot);
     *start = (SeamStart){.position = last.position};
     if (!read_timeline(source, &last, &start->timeline, &continues, error) ||
-        (source->source.displaces && !displace_reader(source, error)) ||
+        (displaces && !displace_reader(source, error)) ||
         !seam_postgres_slot_await(source, source->slot, &slot, error) ||
         !seam_postgres_publication_read(source, &publication, error))
         return false;

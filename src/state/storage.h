@@ -30,7 +30,7 @@ struct SeamState {
 
 SeamState *seam_state_open_shared(const SeamConfig *config, GError **error);
 
-void seam_request_free(void *request);
+void seam_request_free(void *data);
 /* "source/destination/table", with "" for NULL. */
 char *seam_state_subject(const char *source, const char *destination, int table);
 /* What the holder of a lock does, for messages. */

@@ -13,9 +13,10 @@ import pytest
 
 from harness import destinations, sources
 from harness.bank import Bank
-from harness.project import USAGE
+from harness.project import FAILED, USAGE
 
 ROUNDS = int(os.environ.get("SEAM_TEST_CHAOS", "4"))
+KINDS = ["postgres", "mariadb"] if "SEAM_TEST_CHAOS" in os.environ else ["postgres"]
 SESSION_SECONDS = 2
 
 
@@ -78,9 +79,10 @@ class Fleet:
             self.processes[index].popen.send_signal(signal.SIGCONT)
 
 
-@sources("postgres", *["mariadb"] * ("SEAM_TEST_CHAOS" in os.environ))
+@sources(*KINDS)
+@destinations(*KINDS)
 def test_chaos(seam, private_server):
-    broker = private_server("kafka")
+    broker = private_server("kafka", broker_session_timeout_ms=2000)
     use_kafka(seam, broker)
     seam.source_config["partitions"] = 2
     # Tables are numbered by name, and these put accounts and transfers in one partition, and ticks in the other.
@@ -100,7 +102,9 @@ def test_chaos(seam, private_server):
             else:
                 with fleet.frozen(victim):
                     time.sleep(chance.uniform(0.5, SESSION_SECONDS))
-                    if turn < len(blows) or chance.random() < 0.5:
+                    # Only in PostgreSQL does a new worker end the sessions of a frozen one.
+                    displaced = fleet.roles[victim] == "capture" or seam.destination.database.is_postgres
+                    if displaced and (turn < len(blows) or chance.random() < 0.5):
                         bank.wait_for_progress()
             if turn % 2:
                 bank.wait_for_progress()
@@ -182,19 +186,17 @@ def test_large_records_and_transactions(shared):
 
 
 def test_expired_changes_are_mended_by_a_copy(shared, kafka):
-    running = shared.start()
-    shared.wait_equal()
+    shared.sync()
     shared("pause", "warehouse")
     shared.source.execute(
-        "DELETE FROM notes WHERE id = 1", "ALTER TABLE notes ADD extra int", "UPDATE notes SET extra = 1"
+        "DELETE FROM notes WHERE id = 1", "ALTER TABLE notes ADD extra int", "INSERT INTO notes VALUES (3, 'three', 3)"
     )
-    shared.wait_until(lambda: "extra" in shared("tail", "shop.notes").stdout)
-    # The worker has read ahead, so only one that has lost its place meets the gap.
-    running.stop()
-    shared.source.execute("INSERT INTO notes VALUES (3, 'three', 3)")
     shared("capture", "--once")
+    epochs = "SELECT epoch FROM _seam.checkpoints WHERE lane = 1"
+    before = shared.destination.query(epochs)
     shared.start()
-    shared.wait_until(lambda: shared.status()["sources"][0]["destinations"][0]["running"])
+    # Once it has claimed the last lane, the worker is past the check that it makes as it starts.
+    shared.wait_until(lambda: shared.destination.query(epochs) != before)
     expire(shared, kafka, "log-shop")
     expire(shared, kafka, "chunks-shop")
     shared("resume", "warehouse")
@@ -242,3 +244,19 @@ def test_changing_the_partitions_takes_a_new_stream(shared, kafka):
     shared.compare()
     del shared.config["stream"]
     assert "needs a stream that several machines can read" in shared.once(expect=USAGE).stderr
+
+
+def test_moving_from_the_folder_to_a_broker_that_wants_a_login(orders, seam, kafka):
+    use_kafka(seam, kafka)
+    stream = seam.config["stream"]
+    stream["url"] = f"kafka://127.0.0.1:{kafka.login_port}"
+    login = {"security.protocol": "SASL_PLAINTEXT", "sasl.mechanism": "PLAIN", "sasl.username": "seam"}
+    stream["properties"] |= login | {"sasl.password": "not-the-password"}
+    assert "sasl.*" in seam("check", expect=FAILED).stderr
+    stream["properties"]["sasl.password"] = "open-sesame-17"
+    seam.source.execute("DELETE FROM orders WHERE id = 1")
+    assert "--adopt" in seam.once(expect=FAILED).stderr
+    seam.once("--adopt")
+    seam.compare()
+    assert seam.source.value("SELECT count(*) FROM pg_replication_slots WHERE database = current_database()") == 1
+    assert "not-the-password" not in seam.log
