@@ -16,6 +16,7 @@ typedef struct {
     const char *url;          /* kafka://host:port[,host:port] */
     const json_t *properties; /* the user's librdkafka properties, as texts; may be NULL */
     const SeamStop *stop;
+    int patience_ms; /* in place of SEAM_KAFKA_PATIENCE_MS, unless 0 */
 } SeamKafkaCluster;
 
 /* A list of them ends with a NULL name. */

@@ -215,8 +215,8 @@ static bool add_applier(Pipeline *pipeline, const SeamSourceConfig *source, cons
         MAX(BATCH_BYTES / (config->sources->len * config->destinations->len * source->partitions), LEAST_BATCH_BYTES);
     SeamApplierSetup setup = {.ops = seam_registry_sink(destination->url, error),
                               .sink = {destination, name, config->hash_key,
-                                       (size_t)seam_tuning("SEAM_BATCH_BYTES", share), &worker->stop, partition,
-                                       worker->seat != NULL},
+                                       (size_t)seam_tuning("SEAM_BATCH_BYTES", share), &worker->stop, &source->endpoint,
+                                       partition, worker->seat != NULL},
                               .state = pipeline->state,
                               .stream = stream,
                               .partitions = source->partitions,

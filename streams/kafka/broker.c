@@ -9,6 +9,9 @@
 /* A transaction takes milliseconds. One that a frozen capture leaves open hides later messages until this passes. */
 #define SEND_MS "10000"
 
+/* Nothing stops these clients, since a seam that is stopping still has to write. */
+enum { PATIENCE_MS = 15000 };
+
 struct SeamFence {
     SeamKafka *client;
 };
@@ -33,9 +36,10 @@ static const SeamKafkaSetting admin_settings[] = {{"isolation.level", "read_unco
 static SeamBroker *open_broker(const SeamEndpoint *endpoint, G_GNUC_UNUSED GError **error) {
     extern const SeamBrokerOps seam_kafka_broker;
     SeamKafkaBroker *kafka = g_new(SeamKafkaBroker, 1);
-    *kafka = (SeamKafkaBroker){{&seam_kafka_broker},
-                               {endpoint->url, json_object_get(endpoint->options, "properties")},
-                               g_strconcat(endpoint->name, "-", NULL)};
+    *kafka =
+        (SeamKafkaBroker){{&seam_kafka_broker},
+                          {endpoint->url, json_object_get(endpoint->options, "properties"), .patience_ms = PATIENCE_MS},
+                          g_strconcat(endpoint->name, "-", NULL)};
     for (int role = 0; role < SEAM_KAFKA_ROLES; role++)
         kafka->idle[role] = g_async_queue_new_full((GDestroyNotify)seam_kafka_close);
     return &kafka->base;
