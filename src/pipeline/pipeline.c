@@ -224,7 +224,7 @@ static bool add_applier(Pipeline *pipeline, const SeamSourceConfig *source, cons
                               .once = pipeline->options->once};
     if (!setup.ops)
         return false;
-    if (partition > 0 && !setup.ops->takes_partitions)
+    if (source->partitions > 1 && !setup.ops->takes_partitions)
         return seam_fail(error, SEAM_ERROR_USAGE, "Remove \"partitions\" from the source.",
                          "destination \"%s\" cannot take source \"%s\" in partitions", destination->name, name);
     /* Only a first run, or a take-over, can leave something at the source that a refusal would have spared it. */

@@ -260,3 +260,15 @@ def test_moving_from_the_folder_to_a_broker_that_wants_a_login(orders, seam, kaf
     seam.compare()
     assert seam.source.value("SELECT count(*) FROM pg_replication_slots WHERE database = current_database()") == 1
     assert "not-the-password" not in seam.log
+
+
+def test_kafka_as_stream_and_destination(shared, kafka):
+    name = shared.config["stream"]["prefix"]
+    shared.config["sources"] = {name: shared.source_config}
+    shared.config["destinations"] = {"bus": {"url": kafka.url}}
+    shared.once()
+    assert len(kafka.read(f"{name}.public.notes")) == 2
+    use_kafka(shared, kafka)
+    shared.config["sources"][name]["partitions"] = 2
+    assert "in partitions" in shared.once("--adopt", expect=USAGE).stderr
+    assert "taking over" not in shared.log
