@@ -87,20 +87,21 @@ static void report_failure(const Worker *worker, const GError *error) {
                       seam_report_failure(report, error));
 }
 
+static bool keeps_seat(const Worker *worker) {
+    return !worker->stop.requested && seam_seat_is_held(worker->seat);
+}
+
 /* Each attempt takes the work from whoever did it last, so none begins without the seat. */
 static bool await_seat(Worker *worker, bool first) {
-    bool news = first || worker->stop.requested;
-    if (!worker->seat)
+    if (!worker->seat || (!first && keeps_seat(worker)))
         return true;
     g_autofree char *work = worker->destination ? g_strdup_printf("%s to %s, partition %d", worker->source,
                                                                   worker->destination, worker->partition)
                                                 : g_strdup(worker->source);
-    if (news)
-        seam_log_info("%s: standing by", work);
+    seam_log_info("%s: standing by", work);
     if (!seam_seat_await(worker->seat))
         return false;
-    if (news)
-        seam_log_info("%s: %s here", work, worker->destination ? "applying" : "capturing");
+    seam_log_info("%s: %s here", work, worker->destination ? "applying" : "capturing");
     return true;
 }
 
@@ -113,7 +114,7 @@ static GError *work_with_retries(Worker *worker) {
                              : seam_capture_run(&worker->capture, &worker->working, &error)) ||
             seam_stopped(stop))
             return NULL;
-        if (worker->seat && (worker->stop.requested || !seam_seat_is_held(worker->seat))) {
+        if (worker->seat && !keeps_seat(worker)) {
             failures = 0;
             continue;
         }
