@@ -57,7 +57,8 @@ bool seam_kafka_fail(const SeamKafka *kafka, rd_kafka_resp_err_t code, GError **
 bool seam_kafka_keep_waiting(const SeamKafka *kafka, int64_t since, const char *action, GError **error) {
     if (kafka->refusal)
         return seam_kafka_fail(kafka, kafka->refusal, error, "could not %s", action);
-    if (g_get_monotonic_time() - since > SEAM_KAFKA_PATIENCE_MS * G_TIME_SPAN_MILLISECOND)
+    int patience = kafka->cluster.patience_ms ? kafka->cluster.patience_ms : SEAM_KAFKA_PATIENCE_MS;
+    if (g_get_monotonic_time() - since > patience * G_TIME_SPAN_MILLISECOND)
         return seam_kafka_fail(kafka, RD_KAFKA_RESP_ERR__TIMED_OUT, error, "could not %s", action);
     return seam_keep_going(kafka->cluster.stop, error);
 }
@@ -136,6 +137,8 @@ static void on_error(G_GNUC_UNUSED rd_kafka_t *handle, int code, const char *rea
 static void on_delivery(G_GNUC_UNUSED rd_kafka_t *handle, const rd_kafka_message_t *message, void *opaque) {
     SeamKafka *kafka = opaque;
     bool follows = kafka->lost == RD_KAFKA_RESP_ERR__PURGE_QUEUE || kafka->lost == RD_KAFKA_RESP_ERR__PURGE_INFLIGHT;
+    if (!message->err)
+        kafka->delivered_offset = message->offset;
     if (message->err && (!kafka->lost || follows)) {
         kafka->lost = message->err;
         kafka->lost_tag = GPOINTER_TO_INT(message->_private);

@@ -16,6 +16,7 @@ typedef struct {
     const char *url;          /* kafka://host:port[,host:port] */
     const json_t *properties; /* the user's librdkafka properties, as texts; may be NULL */
     const SeamStop *stop;
+    int patience_ms; /* in place of SEAM_KAFKA_PATIENCE_MS, unless 0 */
 } SeamKafkaCluster;
 
 /* A list of them ends with a NULL name. */
@@ -31,7 +32,9 @@ typedef struct {
     rd_kafka_resp_err_t refusal; /* set once logging in or TLS has failed */
     rd_kafka_resp_err_t lost;    /* why a message was not delivered, */
     int lost_tag;                /* and the tag that it was sent with */
+    int64_t delivered_offset;    /* of the last message that was reported as delivered */
     bool in_transaction;
+    void *owner; /* for its owner's callbacks */
 } SeamKafka;
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rd_kafka_conf_t, rd_kafka_conf_destroy)

@@ -66,6 +66,10 @@ bool seam_kafka_send(SeamKafka *kafka, const SeamKafkaMessage *message, GError *
             return seam_kafka_fail(kafka, rd_kafka_error_code(failure), error, "could not begin a Kafka transaction");
         kafka->in_transaction = true;
     }
+    return seam_kafka_enqueue(kafka, message, error);
+}
+
+bool seam_kafka_enqueue(SeamKafka *kafka, const SeamKafkaMessage *message, GError **error) {
     rd_kafka_resp_err_t code = enqueue(kafka, message);
     if (G_LIKELY(!code))
         return true;

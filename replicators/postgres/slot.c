@@ -128,14 +128,25 @@ static SeamStart parse_resume(const char *resume) {
     return start;
 }
 
+/* A capture that is frozen would keep the slot until wal_sender_timeout. */
+static bool displace_reader(SeamPostgresSource *source, GError **error) {
+    return seam_postgres_run(source->postgres,
+                             "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = current_user AND"
+                             "  pid = (SELECT active_pid FROM pg_replication_slots WHERE slot_name = $1)",
+                             SEAM_PARAMS(source->slot), error);
+}
+
 bool seam_postgres_slot_prepare(SeamPostgresSource *source, const char *resume, bool backlog, SeamStart *start,
                                 GError **error) {
     SeamStart last = parse_resume(resume);
     SeamPublication publication;
     SeamSlot slot;
     bool continues;
+    /* Until seam has read from a given slot, its reader is somebody else. */
+    bool displaces = source->source.displaces && (*resume || !source->given_slot);
     *start = (SeamStart){.position = last.position};
     if (!read_timeline(source, &last, &start->timeline, &continues, error) ||
+        (displaces && !displace_reader(source, error)) ||
         !seam_postgres_slot_await(source, source->slot, &slot, error) ||
         !seam_postgres_publication_read(source, &publication, error))
         return false;

@@ -94,6 +94,11 @@ const SeamSqlDialect seam_postgres_dialect = {
     .literal = literal,
     .exact_form = exact_form,
     .begin = "BEGIN ISOLATION LEVEL READ COMMITTED",
+    .displace =
+        "SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)"
+        " WHERE locktype = 'advisory' AND classid = hashtext('seam ' || {0})::oid AND objid = {1} AND objsubid = 2"
+        " AND datname = current_database() AND usename = current_user AND pid <> pg_backend_pid();"
+        "SELECT pg_advisory_lock_shared(hashtext('seam ' || {0}), {1})",
     .lock_catalog = "SELECT pg_advisory_xact_lock(hashtext('seam catalog'))",
     /* A stage has no statistics, and a wrong guess would scan the mirror for every batch. */
     .plan_lookups = "SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_material = off",

@@ -30,6 +30,8 @@ typedef struct {
 
     const char *begin;
     const char *lock_catalog; /* until the transaction ends; may be NULL */
+    /* Ends the other sessions that ran this with the same {0} (a source) and {1} (a lane's number). May be NULL. */
+    const char *displace;
     const char *plan_lookups; /* joins that follow are of a few rows with a large table; may be NULL */
     const char *plan_scans;   /* they are of whole tables; may be NULL */
     const char *table_exists; /* schema, name (text): a row if anything of that name is there */
@@ -140,7 +142,8 @@ int64_t seam_sql_altered_values(SeamSink *sink, int id);
     .forget = seam_sql_forget, .finished = seam_sql_finished, .define = seam_sql_define, .change = seam_sql_change,    \
     .truncate = seam_sql_truncate, .copy_begin = seam_sql_copy_begin, .copy_rows = seam_sql_copy_rows,                 \
     .copy_mirror = seam_sql_copy_mirror, .copy_seal = seam_sql_copy_seal, .copy_end = seam_sql_copy_end,               \
-    .commit = seam_sql_commit, .read = seam_sql_read, .altered_values = seam_sql_altered_values
+    .commit = seam_sql_commit, .read = seam_sql_read, .altered_values = seam_sql_altered_values,                       \
+    .takes_partitions = true
 
 /* Appends `text` between two of `quote`, doubling those inside. */
 void seam_sql_append_quoted(GString *sql, SeamBytes text, char quote);

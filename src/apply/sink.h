@@ -30,6 +30,8 @@ typedef struct {
     size_t memory;        /* how many bytes of changes it may hold */
     const SeamStop *stop;
     const SeamEndpoint *source_endpoint; /* set for a sink that writes */
+    int partition;                       /* which share of the source's tables it gets; see `takes_partitions` */
+    bool displaces; /* the lane's last writer may be frozen with its locks held, so a claim should end its session */
 } SeamSinkSetup;
 
 /* Who feeds a source's tables in a destination. */
@@ -82,6 +84,8 @@ struct SeamSinkOps {
      * also before a table's first copy. While a copy is open the table's changes are held back; they come once, after
      * the copy's rows, even if the copy is voided. A copy of some columns comes all in the batch that ends it. */
     bool appends;
+    /* Keeps each partition's lanes apart. Partition 0 claims before the others do, and `owner` tells of its claim. */
+    bool takes_partitions;
 
     /* Only connects; stores nothing. */
     SeamSink *(*open)(const SeamSinkSetup *setup, GError **error);
