@@ -13,8 +13,8 @@ typedef struct SeamCapture SeamCapture;
 /* One connection, driven by one thread at a time. A driver's own struct starts with this. */
 typedef struct {
     const SeamSourceOps *ops;
-    bool displaces; /* set by the engine: an earlier reader of the log is fenced off, and `log_open` may end its session
-                     */
+    /* Set by the engine: an earlier reader of the log is fenced off, and `log_open` may end its session. */
+    bool displaces;
 } SeamSource;
 
 /* A reader of the source's log, driven by the thread that drives its SeamSource. Defined by each driver. */

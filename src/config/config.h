@@ -31,8 +31,8 @@ typedef struct {
 typedef struct {
     char *state_dir;
     char *hash_key; /* NULL if unset; set wherever a rule hashes */
-    SeamEndpoint
-        *broker; /* holds the stream and the state, and is named by their prefix; NULL: the state folder does */
+    /* Holds the stream and the state, and is named by their prefix. NULL where the state folder does. */
+    SeamEndpoint *broker;
     int64_t retention_seconds, max_size;
     GPtrArray *sources;      /* of SeamSourceConfig */
     GPtrArray *destinations; /* of SeamEndpoint */

@@ -243,6 +243,12 @@ static bool add_capture(Pipeline *pipeline, const SeamSourceConfig *source, Seam
     Worker *worker = ops ? add_worker(pipeline, source, NULL, 0, stream, error) : NULL;
     if (!worker)
         return false;
+    /* A power cut can leave the head behind the records, and destinations would take that for a gap. What goes wrong
+     * here, capture meets again and reports. */
+    if (!pipeline->config->broker && pipeline->options->apply) {
+        g_autoptr(SeamStreamSummary) summary = NULL;
+        G_GNUC_UNUSED g_autoptr(SeamStreamWriter) recovered = seam_stream_writer_open(stream, &summary, NULL);
+    }
     worker->capture = (SeamCaptureSetup){.config = pipeline->config,
                                          .source = source,
                                          .ops = ops,

@@ -237,3 +237,15 @@ def test_a_retention_of_zero_leaves_no_applied_value(orders, seam, source):
     seam.config["stream"] = {"retention": 0}
     seam.sync()
     assert "quince" not in seam.stored() and "pear" not in seam.stored()
+
+
+@pytest.mark.orders(history=True)
+def test_a_head_that_a_power_cut_left_behind_is_no_gap(orders, seam, source, destination):
+    head = seam.state_dir / "stream" / "shop" / "head"
+    stale = head.read_bytes()
+    source.execute("UPDATE orders SET amount = 11 WHERE id = 1")
+    seam.sync()
+    head.write_bytes(stale)
+    source.execute("UPDATE orders SET amount = 12 WHERE id = 1", "UPDATE orders SET amount = 13 WHERE id = 1")
+    assert "copied again" not in seam.once().stderr
+    assert destination.history("orders", "id, amount")[:4] == [(1, amount) for amount in range(10, 14)]
