@@ -1,5 +1,5 @@
-/* A table's next definition, and what that means for the rows that the mirror already holds. Nothing is reported here.
- */
+/* A table's next definition, and what that means for the rows that the mirror already holds. Nothing is
+ * reported here. */
 #pragma once
 
 #include "replicators/mysql/source.h"

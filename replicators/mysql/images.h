@@ -1,5 +1,5 @@
-/* The rows of a row event. Each image is a bit per logged column that is NULL, then the other logged columns' values.
- */
+/* The rows of a row event. Each image is a bit per logged column that is NULL, then the other logged
+ * columns' values. */
 #pragma once
 
 #include "replicators/mysql/table_map.h"

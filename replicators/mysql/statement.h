@@ -11,8 +11,8 @@ typedef enum {
     SEAM_STATEMENT_TRUNCATE,
     SEAM_STATEMENT_RENAME, /* `tables` are pairs of old and new names */
     SEAM_STATEMENT_ALTER,
-    SEAM_STATEMENT_WRITE, /* rows were changed by a statement; `tables` are those it may aim at, and functions it calls
-                           */
+    SEAM_STATEMENT_WRITE, /* rows were changed by a statement; `tables` are those it may aim at, and functions
+                           * it calls */
 } SeamMysqlStatementKind;
 
 typedef enum {

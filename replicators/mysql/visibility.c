@@ -1,5 +1,5 @@
-/* Where the log ends, and when reads see what it holds. A server writes a transaction to the log before it commits it.
- */
+/* Where the log ends, and when reads see what it holds. A server writes a transaction to the log before it
+ * commits it. */
 #include "replicators/mysql/source.h"
 
 enum { POLL_MS = 5, XA_POLLS = 50, RENAMED_STATUS = 80200 };

@@ -1,5 +1,5 @@
-/* The log reader: turns pgoutput's messages into the engine's events. Each function is the SeamSourceOps of its name.
- */
+/* The log reader: turns pgoutput's messages into the engine's events. Each function is the SeamSourceOps of
+ * its name. */
 #pragma once
 
 #include "capture/source.h"

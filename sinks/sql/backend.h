@@ -13,8 +13,8 @@ typedef struct {
 
 #define SEAM_SQL_LOOSE_KEY "_seam_key" /* the name of an index that `loose_key` declares */
 
-/* In templates, {0}, {1}... stand for the arguments named beside each. Names come quoted unless they are called text.
- */
+/* In templates, {0}, {1}... stand for the arguments named beside each. Names come quoted unless they are
+ * called text. */
 typedef struct {
     const char *name; /* columns of a source with this dialect keep their `native` types */
     char quote;

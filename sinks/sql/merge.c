@@ -1,5 +1,5 @@
-/* The statements that apply a stage (as s) to its target (as m). Rows from a fold, a truncate or a copy all pass here.
- */
+/* The statements that apply a stage (as s) to its target (as m). Rows from a fold, a truncate or a copy all
+ * pass here. */
 #include "sinks/sql/sql.h"
 
 /* Deleting is quick and leaves the room taken; giving it back is slow. */

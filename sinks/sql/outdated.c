@@ -19,8 +19,8 @@ static const SeamColumn *heir(SeamSql *sql, const SeamSqlTable *table, const Sea
     return stored && seam_column_carries_over(&form, stored) ? stored : NULL;
 }
 
-/* The stand-in has the definition's columns in their places, with their heirs' ids and types, and then the newer ones.
- */
+/* The stand-in has the definition's columns in their places, with their heirs' ids and types, and then the
+ * newer ones. */
 bool seam_sql_stand_in(SeamSql *sql, SeamSqlTable *table, const SeamTransaction *transaction) {
     const SeamTable *stored = table->layout->table;
     if (!seam_sql_ddl_commits(sql) || stored->version < table->definition->version ||

@@ -157,8 +157,8 @@ static bool next_staged(void *context, const SeamValue **row, G_GNUC_UNUSED GErr
     return true;
 }
 
-/* A new key may still be there as a deleted row. Where that keeps happening, trying is given up for longer and longer.
- */
+/* A new key may still be there as a deleted row. Where that keeps happening, trying is given up for longer
+ * and longer. */
 static bool load_new_keys(SeamSql *sql, SeamSqlTable *table, SeamSqlTarget *target, Walk *walk, GError **error) {
     size_t new_keys = 0;
     for (size_t i = 0; i < walk->count; i++)

@@ -191,8 +191,8 @@ static void delete_row(SeamFold *fold, SeamFoldRow *row, const SeamValue *before
     advance(fold, row, next);
 }
 
-/* `earlier` is the row's version before this change, perhaps under another key; it has no transaction if there is none.
- */
+/* `earlier` is the row's version before this change, perhaps under another key; it has no transaction if there
+ * is none. */
 static SeamVersion fill_gaps(SeamFold *fold, const SeamValue *after, const SeamVersion *earlier, bool moved) {
     const SeamTable *table = fold->table;
     SeamVersion next = {0};

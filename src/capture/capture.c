@@ -112,8 +112,8 @@ static bool sync_stream(SeamCapture *capture, Loop *loop, GError **error) {
         return false;
     loop->synced_at = g_get_monotonic_time();
     capture->unsynced = capture->in_transaction;
-    /* Commands know tables by their reports, and whoever waits for a request must find its copy there once it is gone.
-     */
+    /* Commands know tables by their reports, and whoever waits for a request must find its copy there once it
+     * is gone. */
     if (capture->survey.unreported)
         seam_capture_report_tables(capture);
     capture->survey.unreported = false;

@@ -116,8 +116,8 @@ bool seam_journal_commit(SeamCapture *capture, GError **error);
 /* Makes `next`, with ids on the columns that stay, the table's definition, and tells the stream if that concerns it.
  * Destinations keep the table's old name unless `rename`. */
 bool seam_define(SeamCapture *capture, SeamTracked *tracked, const SeamTable *next, bool rename, GError **error);
-/* A copy of `found` whose columns have the ids of their namesakes in `known`; with `same_object`, through renames too.
- */
+/* A copy of `found` whose columns have the ids of their namesakes in `known`; with `same_object`, through
+ * renames too. */
 SeamTable *seam_define_match(const SeamTable *known, const SeamTable *found, bool same_object);
 /* Stops syncing it. If it is `gone`, its rows are marked deleted. */
 bool seam_define_retire(SeamCapture *capture, SeamTracked *tracked, bool gone, GError **error);

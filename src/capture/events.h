@@ -4,8 +4,8 @@
 
 #include "capture/source.h"
 
-/* The table that is followed through the log under this origin or name, or NULL. Borrowed until the generation moves.
- */
+/* The table that is followed through the log under this origin or name, or NULL. Borrowed until the
+ * generation moves. */
 const SeamTable *seam_capture_find_origin(SeamCapture *capture, const char *origin);
 const SeamTable *seam_capture_find_name(SeamCapture *capture, const char *schema, const char *name);
 /* All of them, as seam_tables_new(). */
@@ -26,8 +26,8 @@ bool seam_capture_truncate(SeamCapture *capture, const SeamTable *table, GError 
  * are deleted, or with `new_values` set to those. Effects on tables further down follow from their `references`. */
 bool seam_capture_cascade(SeamCapture *capture, const SeamTable *table, int count, const int *columns,
                           const SeamValue *values, const SeamValue *new_values, GError **error);
-/* Ends the open transaction, if any, and says where reading would carry on. Also for moving past what is of no concern.
- */
+/* Ends the open transaction, if any, and says where reading would carry on. Also for moving past what is of
+ * no concern. */
 bool seam_capture_commit(SeamCapture *capture, SeamBytes resume, GError **error);
 
 /* From here on, `table` is as `next` says, name included. Columns that stay keep their id; new ones have id 0 and their

@@ -45,15 +45,15 @@ struct SeamSourceOps {
     const char *name;           /* the tables' dialect, and the source's name with --from */
     const char *const *schemes; /* of its URLs; NULL-terminated */
 
-    /* `owner` is the state folder's id; what the driver makes at the source carries it. Arguments outlive the source.
-     */
+    /* `owner` is the state folder's id; what the driver makes at the source carries it. Arguments outlive
+     * the source. */
     SeamSource *(*open)(const SeamEndpoint *endpoint, const char *owner, const SeamStop *stop, GError **error);
     void (*close)(SeamSource *source);
     /* Names this database for good, also through a failover, and unlike any other. Needs no replication privilege. */
     char *(*identify)(SeamSource *source, GError **error);
 
-    /* Every user table as it is now, as seam_tables_new(). Ids are 0. A table with an obstacle still has its best key.
-     */
+    /* Every user table as it is now, as seam_tables_new(). Ids are 0. A table with an obstacle still has its
+     * best key. */
     GPtrArray *(*list_tables)(SeamSource *source, GError **error);
     /* A text that changes whenever `list_tables` would (estimates aside). Asked every few seconds, so it is cheap. */
     char *(*catalog_stamp)(SeamSource *source, GError **error);

@@ -19,8 +19,8 @@ bool seam_key_parse(const SeamTable *table, const json_t *texts, SeamArena *aren
 /* A number's text without the zeros that end its fraction, so that equal numbers read alike. */
 SeamBytes seam_number_trimmed(SeamBytes text);
 
-/* A DATE (`microseconds` is 0), TIMESTAMP or TIMESTAMPTZ of any year: SET where it can be, else SPELLED into `arena`.
- */
+/* A DATE (`microseconds` is 0), TIMESTAMP or TIMESTAMPTZ of any year: SET where it can be, else SPELLED
+ * into `arena`. */
 SeamValue seam_value_moment(SeamType type, int64_t days, int64_t microseconds, SeamArena *arena);
 
 /* Days since 1970 and back. Year 0 is 1 BC. */

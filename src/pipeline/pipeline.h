@@ -17,7 +17,7 @@ bool seam_pipeline_run(const SeamConfig *config, SeamState *state, const SeamRun
                        GError **error);
 
 /* Returns once the destination holds all that the source had committed before the call, and all copies that were asked
- * for, but for what is paused or failing. Waits for the seam that is running, or else runs the source's pipeline once.
- */
+ * for, but for what is paused or failing. Waits for the seam that is running, or else runs the source's
+ * pipeline once. */
 bool seam_pipeline_catch_up(const SeamConfig *config, const SeamSourceConfig *source, const char *destination,
                             const SeamStop *stop, GError **error);

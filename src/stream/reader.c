@@ -108,8 +108,8 @@ bool seam_stream_seek(SeamStreamReader *reader, int64_t offset, GError **error) 
     reader->records_left = 0;
     reader->block_offset = reader->next_offset = offset;
     reader->ready = reader->ready && offset >= reader->base && beyond_file(reader, offset) <= 0;
-    /* At the head, opening waits for a block: recovery may yet replace a segment there, and earlier ones may be gone.
-     */
+    /* At the head, opening waits for a block: recovery may yet replace a segment there, and earlier ones may
+     * be gone. */
     return reader->ready || offset == head || open_segment_before(reader, offset + 1, NULL, error);
 }
 

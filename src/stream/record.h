@@ -27,8 +27,8 @@ typedef struct {
     SeamBytes encoded_after; /* set by readers: `after` as seam_row_encode() writes it */
 } SeamChange;
 
-/* A change to every live row whose `columns` equal `values`: a truncate if there are none, else a foreign key's effect.
- */
+/* A change to every live row whose `columns` equal `values`: a truncate if there are none, else a foreign
+ * key's effect. */
 typedef struct {
     int table;
     int count;

@@ -1,5 +1,5 @@
-/* Rows in Avro's binary encoding. Each value is a union of null, its type, "unchanged" and, for some types, a string.
- */
+/* Rows in Avro's binary encoding. Each value is a union of null, its type, "unchanged" and, for some types,
+ * a string. */
 #pragma once
 
 #include "model/table.h"
