@@ -4,7 +4,13 @@
 #include "capture/privacy.h"
 #include "model/text.h"
 
-enum { CHUNK_BYTES = 32 << 20, MOST_CHUNK_ROWS = 100000, FEWEST_CHUNK_ROWS = 100, IDLE_CONNECTION_SECONDS = 5 };
+enum {
+    CHUNK_BYTES = 32 << 20,
+    FIRST_CHUNK_ROWS = 12500,
+    MOST_CHUNK_ROWS = 100000,
+    FEWEST_CHUNK_ROWS = 100,
+    IDLE_CONNECTION_SECONDS = 5
+};
 
 typedef struct {
     char *after, *upto;
@@ -28,6 +34,7 @@ struct SeamCopyJob {
     SeamStop stop;
 
     bool settled, planning, planned;
+    int splits;
     char *frontier;    /* where the next range starts */
     GPtrArray *ranges; /* planned and not yet collected */
     GQueue deliveries;
@@ -140,14 +147,17 @@ static bool read_range(SeamCopyJob *job, SeamSource *source, Range *range, GErro
     return ok;
 }
 
-/* Only the worker that set `planning` gets here, so it alone touches `settled`, and changes `frontier`. */
+/* Only the worker that set `planning` gets here, so it alone touches `settled` and `splits`, and changes `frontier`. */
 static bool plan_range(SeamCopyJob *job, SeamSource *source, GError **error) {
     if (!job->settled && !source->ops->settle(source, job->source, job->resume, error))
         return false;
     SeamSelection selection = job->selection;
     selection.after = job->frontier;
     g_autofree char *upto = NULL;
-    if (!job->planned && is_split(job) && !source->ops->split(source, &selection, job->chunk_rows, &upto, error))
+    /* The first ranges are small, so that destinations have work early. */
+    int64_t rows = MIN(job->chunk_rows, (int64_t)FIRST_CHUNK_ROWS << MIN(job->splits, 8));
+    job->splits++;
+    if (!job->planned && is_split(job) && !source->ops->split(source, &selection, rows, &upto, error))
         return false;
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&job->copier->lock);
