@@ -166,7 +166,8 @@ static bool copy_rows(SeamSink *base, const SeamTransaction *transaction, const 
     return false;
 }
 
-static bool copy_seal(SeamSink *base, const SeamTable *table, const SeamCopy *copy, GError **error) {
+static bool copy_seal(SeamSink *base, G_GNUC_UNUSED const SeamTransaction *transaction, const SeamTable *table,
+                      const SeamCopy *copy, GError **error) {
     SeamTransaction now = {.time = g_get_real_time()};
     return announce_replacement((SeamKafkaSink *)base, topic_of(base, table->id), &now, copy, error);
 }

@@ -119,6 +119,7 @@ const SeamSqlDialect seam_postgres_dialect = {
     .mirror_options = " WITH (fillfactor = 90)",
     .adopt_grants = adopt_grants,
     .add_filled = "ALTER TABLE {0} ADD COLUMN {1} {2} DEFAULT {3}; ALTER TABLE {0} ALTER COLUMN {1} DROP DEFAULT",
+    .fills_at_once = true,
     .retype = "ALTER TABLE {0} ALTER COLUMN {1} TYPE {2}",
     .dependent_views = dependent_views,
 };

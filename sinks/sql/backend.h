@@ -48,6 +48,7 @@ typedef struct {
     /* schema, name (text): a query for the statements that a new table there is due; may be NULL */
     const char *adopt_grants;
     const char *add_filled; /* table, column, type, literal: adds it with that value in every row */
+    bool fills_at_once;     /* so that takes no time, however many rows there are */
     const char *retype;     /* table, column, type; NULL where the column has to be replaced */
     /* schema, name, name of its history (text): a query for the statement that drops and the one that makes again each
      * view that depends on either table, a view before those that depend on it. NULL where views block nothing. */
@@ -130,7 +131,8 @@ bool seam_sql_copy_begin(SeamSink *sink, const SeamTable *table, const SeamCopy 
 bool seam_sql_copy_rows(SeamSink *sink, const SeamTransaction *transaction, const SeamTable *table,
                         const SeamCopy *copy, SeamNextRow next, void *context, GError **error);
 bool seam_sql_copy_mirror(SeamSink *sink, const SeamTable *table, const SeamCopy *copy, GError **error);
-bool seam_sql_copy_seal(SeamSink *sink, const SeamTable *table, const SeamCopy *copy, GError **error);
+bool seam_sql_copy_seal(SeamSink *sink, const SeamTransaction *transaction, const SeamTable *table,
+                        const SeamCopy *copy, GError **error);
 bool seam_sql_copy_end(SeamSink *sink, const SeamTransaction *transaction, const SeamTable *table, const SeamCopy *copy,
                        GError **error);
 bool seam_sql_commit(SeamSink *sink, const SeamProgress *progress, GError **error);

@@ -38,6 +38,34 @@ bool seam_sql_copy_begin(SeamSink *sink, const SeamTable *definition, const Seam
                                    : drop_copy(sql, table, seam_sql_copy_name(sql, definition->id, copy), error));
 }
 
+/* seam's own columns are the same in every copied row, so where that is free they are added after the load. */
+static bool adds_own_later(const SeamSql *sql, const SeamSqlTable *table) {
+    return sql->dialect->fills_at_once && table->copy->fields->len > 0;
+}
+
+static GArray *loaded_fields(SeamSql *sql, const SeamSqlTable *table) {
+    return adds_own_later(sql, table) ? seam_sql_fields_copy(table->copy->fields)
+                                      : seam_sql_target_fields(sql, table, table->copy);
+}
+
+static bool add_own_columns(SeamSql *sql, const SeamSqlTable *table, const SeamTransaction *transaction,
+                            GError **error) {
+    const char *values[SEAM_OWN_COUNT] = {[SEAM_OWN_SYNCED] = seam_sql_time(sql, g_get_real_time()),
+                                          [SEAM_OWN_DELETED] = "NULL",
+                                          [SEAM_OWN_POSITION] = seam_sql_position(sql, transaction)};
+    g_autoptr(GArray) fields = seam_sql_target_fields(sql, table, table->copy);
+    for (guint i = table->copy->fields->len; i < fields->len; i++) {
+        const SeamSqlField *field = &g_array_index(fields, SeamSqlField, i);
+        if (!seam_sql_run(sql,
+                          SQL(sql, sql->dialect->add_filled, table->copy->table, field->name,
+                              seam_sql_type(sql, field->column),
+                              values[field->index - table->definition->column_count]),
+                          error))
+            return false;
+    }
+    return true;
+}
+
 /* Made with the first rows, not at the begin: a thousand copies may begin in one batch. */
 static bool ensure_copy(SeamSql *sql, SeamSqlTable *table, const SeamCopy *copy, GError **error) {
     if (table->copy)
@@ -45,7 +73,7 @@ static bool ensure_copy(SeamSql *sql, SeamSqlTable *table, const SeamCopy *copy,
     if (!seam_sql_expect_current(table, error))
         return false;
     table->copy = seam_sql_target_new(sql, table, copy);
-    g_autoptr(GArray) fields = seam_sql_target_fields(sql, table, table->copy);
+    g_autoptr(GArray) fields = loaded_fields(sql, table);
     const char *columns = seam_sql_declare(sql, fields);
     if (seam_sql_ddl_commits(sql) && table->copy->key->len > 0)
         columns = SQL(sql, "{0}, {1}", columns, seam_sql_key_clause(sql, table->copy->key, false, NULL));
@@ -79,7 +107,7 @@ bool seam_sql_copy_rows(SeamSink *sink, const SeamTransaction *transaction, cons
     g_autofree SeamValue *values = g_new0(SeamValue, definition->column_count + SEAM_OWN_COUNT);
     values[definition->column_count + SEAM_OWN_SYNCED] = seam_sql_integer_value(g_get_real_time());
     values[definition->column_count + SEAM_OWN_POSITION] = seam_sql_position_value(transaction);
-    g_autoptr(GArray) fields = seam_sql_target_fields(sql, table, table->copy);
+    g_autoptr(GArray) fields = loaded_fields(sql, table);
     Widening widening = {next, context, values, definition->column_count};
     SeamSqlLoad load = {table->copy->table, (SeamSqlField *)fields->data, (int)fields->len, next_with_own, &widening};
     bool ok = seam_sql_load(sql, &load, error);
@@ -96,20 +124,20 @@ bool seam_sql_copy_mirror(SeamSink *sink, const SeamTable *definition, const Sea
     g_autoptr(GString) values = g_string_new(NULL);
     for (int i = 0; i < definition->column_count; i++) {
         int index = seam_table_find_name(donor->definition, definition->columns[i].name);
-        g_string_append_printf(values, "%s, ", g_array_index(from->fields, SeamSqlField, index).name);
+        g_string_append_printf(values, "%s%s", i ? ", " : "", g_array_index(from->fields, SeamSqlField, index).name);
     }
-    const char *statement =
-        SQL(sql,
-            "INSERT INTO {0} ({1}, _weld_synced, _weld_lsn) SELECT {2}_weld_synced, _weld_lsn FROM {3}"
-            " WHERE _weld_deleted_at IS NULL",
-            table->copy->table, seam_sql_each(sql, table->copy->fields, "{0}", ", "), values->str, from->table);
+    const char *statement = SQL(sql, "INSERT INTO {0} ({1}{4}) SELECT {2}{4} FROM {3} WHERE _weld_deleted_at IS NULL",
+                                table->copy->table, seam_sql_each(sql, table->copy->fields, "{0}", ", "), values->str,
+                                from->table, adds_own_later(sql, table) ? "" : ", _weld_synced, _weld_lsn");
     return seam_sql_leave(sql, seam_sql_run(sql, statement, error));
 }
 
-bool seam_sql_copy_seal(SeamSink *sink, const SeamTable *definition, const SeamCopy *copy, GError **error) {
+bool seam_sql_copy_seal(SeamSink *sink, const SeamTransaction *transaction, const SeamTable *definition,
+                        const SeamCopy *copy, GError **error) {
     SeamSql *sql = (SeamSql *)sink;
     SeamSqlTable *table = seam_sql_table(sql, definition->id);
-    if (!ensure_copy(sql, table, copy, error))
+    if (!ensure_copy(sql, table, copy, error) ||
+        (adds_own_later(sql, table) && !add_own_columns(sql, table, transaction, error)))
         return seam_sql_leave(sql, false);
     const char *index = table->exists ? seam_sql_spare_name(sql) : table->layout->key_index;
     const char *statement = SQL(sql, sql->dialect->add_key, table->copy->table, seam_sql_name(sql, index),

@@ -133,7 +133,7 @@ static bool delete_missing_keys(SeamLane *lane, const SeamLaneTable *table, GErr
 static bool end(SeamLane *lane, SeamLaneTable *table, GError **error) {
     SeamSink *sink = lane->sink;
     const SeamTable *definition = table->table;
-    if (!sink->ops->copy_seal(sink, definition, table->copy, error) ||
+    if (!sink->ops->copy_seal(sink, &lane->transaction, definition, table->copy, error) ||
         ((table->copy_overlaps || defers_rows(lane, table)) && !replay(lane, table, error)) ||
         !delete_missing_keys(lane, table, error) ||
         !sink->ops->copy_end(sink, &lane->transaction, definition, table->copy, error))

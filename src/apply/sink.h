@@ -124,7 +124,8 @@ struct SeamSinkOps {
     /* Loads the live rows of another defined table's mirror instead, matching columns by name. Optional. */
     bool (*copy_mirror)(SeamSink *sink, const SeamTable *table, const SeamCopy *copy, GError **error);
     /* All rows are in. The changes made meanwhile follow, with the target COPY, and then `copy_end`. */
-    bool (*copy_seal)(SeamSink *sink, const SeamTable *table, const SeamCopy *copy, GError **error);
+    bool (*copy_seal)(SeamSink *sink, const SeamTransaction *transaction, const SeamTable *table, const SeamCopy *copy,
+                      GError **error);
     /* Makes the mirror equal to the copy, as far as that reaches. */
     bool (*copy_end)(SeamSink *sink, const SeamTransaction *transaction, const SeamTable *table, const SeamCopy *copy,
                      GError **error);
