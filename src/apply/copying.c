@@ -4,6 +4,13 @@
 #include "base/log.h"
 #include "model/text.h"
 
+bool seam_lane_takes_copy(const SeamLane *lane, const SeamCopy *copy) {
+    /* Copies of some keys mend what `verify` found in a mirror. */
+    if (copy->keys && !lane->sink->ops->read)
+        return false;
+    return !copy->destinations || g_strv_contains((const char *const *)copy->destinations, lane->applier->destination);
+}
+
 static bool discard(SeamLane *lane, SeamLaneTable *table, GError **error) {
     g_clear_pointer(&table->copy, seam_copy_free);
     return lane->sink->ops->copy_begin(lane->sink, table->table, NULL, error);
@@ -177,4 +184,37 @@ bool seam_lane_copy_record(SeamLane *lane, SeamLaneTable *table, const SeamRecor
     /* Capture voided it, and makes another by itself. */
     table->requested = true;
     return (!lane->sink->ops->appends || replay(lane, table, error)) && discard(lane, table, error);
+}
+
+/* History and events must have every change, so only a reset may pass over some of theirs. */
+static bool replaces_all_before(const SeamLane *lane, const SeamLaneTable *table, const SeamRecord *record) {
+    const SeamCopy *copy = record->copy;
+    if (!copy->whole || copy->from_table || !seam_lane_takes_copy(lane, copy))
+        return false;
+    return copy->reset ||
+           (!lane->sink->ops->appends && (!table->loaded || (copy->all_rows && !record->table->history)));
+}
+
+bool seam_lane_skip_to_copy(SeamLane *lane, SeamLaneTable *table, GError **error) {
+    g_autoptr(SeamStreamReader) reader = seam_stream_reader_new(lane->applier->setup.stream);
+    if (!seam_stream_seek(reader, MAX(table->offset, table->searched), error))
+        return false;
+    for (;;) {
+        const SeamRecord *record;
+        if (!seam_stream_next(reader, &record, error))
+            return false;
+        if (!record)
+            return true;
+        if (record->kind == SEAM_RECORD_COMMIT)
+            table->searched = seam_stream_next_offset(reader);
+        if (record->kind != SEAM_RECORD_COPY_BEGIN || record->table->id != table->id ||
+            seam_stream_block_offset(reader) <= table->offset || !replaces_all_before(lane, table, record))
+            continue;
+        g_clear_pointer(&table->copy, seam_copy_free);
+        table->searched = table->offset = seam_stream_block_offset(reader);
+        table->loaded = false;
+        table->unsaved = true;
+        table->retry_at = table->failures = 0;
+        return true;
+    }
 }

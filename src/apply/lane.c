@@ -47,16 +47,9 @@ bool seam_lane_define(SeamLane *lane, SeamLaneTable *table, const SeamTable *def
     return true;
 }
 
-static bool is_for_us(const SeamLane *lane, const SeamCopy *copy) {
-    /* Copies of some keys mend what `verify` found in a mirror. */
-    if (copy->keys && !lane->sink->ops->read)
-        return false;
-    return !copy->destinations || g_strv_contains((const char *const *)copy->destinations, lane->applier->destination);
-}
-
 static bool apply_record(SeamLane *lane, SeamLaneTable *table, const SeamRecord *record, GError **error) {
     if (record->kind == SEAM_RECORD_COPY_BEGIN) {
-        if (!is_for_us(lane, record->copy) || !(record->copy->whole || table->loaded))
+        if (!seam_lane_takes_copy(lane, record->copy) || !(record->copy->whole || table->loaded))
             return true;
         if (lane->id == SEAM_LANE_MAIN && !record->copy->from_table) {
             table->offset = seam_stream_block_offset(lane->reader);
@@ -309,6 +302,18 @@ static bool run_batch(SeamLane *lane, int64_t offset, int64_t head, GError **err
     return lane->id == SEAM_LANE_SIDE || offset < head || request_missing_copies(lane, error);
 }
 
+/* What a destination refuses stays in the stream, so a copy made after the cause was removed is the only way past it.
+ */
+static bool rescue_tables(SeamLane *lane, int64_t head, GError **error) {
+    for (guint id = 0; lane->id == SEAM_LANE_SIDE && id < lane->tables->len; id++) {
+        SeamLaneTable *table = lane->tables->pdata[id];
+        if (table && table->failures > 0 && MAX(table->offset, table->searched) < head &&
+            !seam_lane_skip_to_copy(lane, table, error))
+            return false;
+    }
+    return true;
+}
+
 static bool step(SeamLane *lane, GError **error) {
     SeamApplier *applier = lane->applier;
     uint64_t ticket = seam_wake_ticket();
@@ -318,6 +323,8 @@ static bool step(SeamLane *lane, GError **error) {
         seam_wake_wait(ticket, IDLE_WAIT_MS);
         return true;
     }
+    if (!rescue_tables(lane, head, error))
+        return false;
     Muster found = muster(lane);
     bool idle = found.offset >= head && !found.unsaved;
     if (!idle)

@@ -31,6 +31,7 @@ typedef struct {
     GError *failure;
     int failures;
     int64_t retry_at, failed_at;
+    int64_t searched; /* for a copy to skip to, up to this offset */
     int64_t changes, altered_values;
     bool unreported;
 
@@ -107,6 +108,9 @@ bool seam_applier_publish(SeamApplier *applier, GError **error);
 bool seam_applier_request(SeamApplier *applier, SeamRequestKind kind, int table, GError **error);
 
 /* copying.c */
+bool seam_lane_takes_copy(const SeamLane *lane, const SeamCopy *copy);
+/* Moves a failing table on to a later whole copy, if the stream has one and nothing that must be kept lies between. */
+bool seam_lane_skip_to_copy(SeamLane *lane, SeamLaneTable *table, GError **error);
 bool seam_lane_copy_record(SeamLane *lane, SeamLaneTable *table, const SeamRecord *record, GError **error);
 
 /* Says, once until the next whole copy, that a destination which appends cannot be given some changes. */

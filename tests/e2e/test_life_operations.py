@@ -249,3 +249,29 @@ def test_a_head_that_a_power_cut_left_behind_is_no_gap(orders, seam, source, des
     source.execute("UPDATE orders SET amount = 12 WHERE id = 1", "UPDATE orders SET amount = 13 WHERE id = 1")
     assert "copied again" not in seam.once().stderr
     assert destination.history("orders", "id, amount")[:4] == [(1, amount) for amount in range(10, 14)]
+
+
+@destinations("postgres", "sqlite")
+@pytest.mark.parametrize("history", [False, True])
+def test_a_resync_gets_a_table_past_a_value_that_is_refused_for_good(seam, source, destination, history):
+    source.execute("CREATE TABLE orders (id int PRIMARY KEY, item text)", "INSERT INTO orders VALUES (1, 'apple')")
+    seam.tables["orders"] = {"history": history}
+    seam.sync()
+    destination.reject("orders", "item", "poison")
+    source.execute("INSERT INTO orders VALUES (2, 'poison')")
+    seam.once(expect=NEEDS_ATTENTION)
+    source.execute("DELETE FROM orders WHERE id = 2", "INSERT INTO orders VALUES (3, 'pear')")
+    seam("resync", "shop.orders")
+    if history:
+        seam.once(expect=NEEDS_ATTENTION)
+        seam("resync", "shop.orders", "--reset")
+    seam.sync()
+
+
+@sources("mariadb")
+def test_a_first_copy_that_was_refused_gives_way_to_the_next(seam, source):
+    source.execute("SET sql_mode = ''", "CREATE TABLE days (day date PRIMARY KEY)", "INSERT INTO days VALUES (0)")
+    seam.once(expect=NEEDS_ATTENTION)
+    source.execute("UPDATE days SET day = '2026-01-01'")
+    seam("resync", "shop.days")
+    seam.sync()
