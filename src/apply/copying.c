@@ -94,7 +94,7 @@ static bool replay(SeamLane *lane, SeamLaneTable *table, GError **error) {
         if (!record || ends_copy(record, table))
             return true;
         if (record->kind == SEAM_RECORD_TRANSACTION)
-            seam_lane_hold_transaction(&transaction, &position, &record->transaction);
+            seam_transaction_hold(&transaction, &position, &record->transaction);
         if (!record->table || record->table->id != table->id)
             continue;
         table->changes += appends && record->kind == SEAM_RECORD_CHANGE;

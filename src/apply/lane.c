@@ -14,15 +14,6 @@ enum {
     TRIES_IN_ONE_RUN = 2,
 };
 
-void seam_lane_hold_transaction(SeamTransaction *held, SeamBuffer *position, const SeamTransaction *transaction) {
-    position->size = 0;
-    seam_buffer_append(position, transaction->position.data, transaction->position.size);
-    seam_buffer_append(position, transaction->id.data, transaction->id.size);
-    *held = *transaction;
-    held->position.data = position->data;
-    held->id.data = position->data + transaction->position.size;
-}
-
 /* ---- Records */
 
 bool seam_lane_define(SeamLane *lane, SeamLaneTable *table, const SeamTable *definition, GError **error) {
@@ -110,7 +101,7 @@ static bool read_batch(SeamLane *lane, int64_t *offset, GError **error) {
         if (!record)
             return true;
         if (record->kind == SEAM_RECORD_TRANSACTION) {
-            seam_lane_hold_transaction(&lane->transaction, &lane->position, &record->transaction);
+            seam_transaction_hold(&lane->transaction, &lane->position, &record->transaction);
         } else if (record->kind == SEAM_RECORD_COMMIT) {
             *offset = lane->batch_reach = seam_stream_next_offset(lane->reader);
             lane->sink->has_earlier_work = lane->batch_has_work;

@@ -87,8 +87,6 @@ static inline SeamLaneTable *seam_lane_table(const SeamLane *lane, int id) {
 /* lane.c */
 /* Runs batches until stopped or failed. */
 bool seam_lane_run(SeamLane *lane, GError **error);
-/* Keeps the transaction beyond its record's life. */
-void seam_lane_hold_transaction(SeamTransaction *held, SeamBuffer *position, const SeamTransaction *transaction);
 /* Whether the table, which may be NULL, has a mirror that stands exactly at the record being read. */
 bool seam_lane_is_in_step(const SeamLane *lane, const SeamLaneTable *table);
 /* Gives the sink the definition if it has not had it. */

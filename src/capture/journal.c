@@ -2,13 +2,7 @@
 #include "capture/engine.h"
 
 static void hold_transaction(SeamCapture *capture, const SeamTransaction *transaction) {
-    SeamBuffer *text = &capture->transaction_text;
-    text->size = 0;
-    seam_buffer_append(text, transaction->position.data, transaction->position.size);
-    seam_buffer_append(text, transaction->id.data, transaction->id.size);
-    capture->transaction = *transaction;
-    capture->transaction.position.data = text->data;
-    capture->transaction.id.data = text->data + transaction->position.size;
+    seam_transaction_hold(&capture->transaction, &capture->transaction_text, transaction);
     capture->announced = false;
 }
 

@@ -2,6 +2,7 @@
 #include "base/log.h"
 #include "capture/engine.h"
 #include "capture/wanted.h"
+#include "model/members.h"
 
 SeamTracked *seam_tracked_add(SeamCapture *capture, SeamTableMemory *memory) {
     SeamTracked *tracked = g_new(SeamTracked, 1);
@@ -87,11 +88,6 @@ int64_t seam_tracked_next_sync(const SeamTracked *tracked) {
     return full ? MIN(next, seam_schedule_next(full, memory->full_sync_started)) : next;
 }
 
-static void set_if(json_t *report, const char *name, int64_t number) {
-    if (number)
-        json_object_set_new(report, name, json_integer(number));
-}
-
 static json_t *table_report(const SeamTracked *tracked) {
     const SeamTableMemory *memory = tracked->memory;
     if (!tracked->listed && !(memory->dropped && memory->shared))
@@ -104,17 +100,17 @@ static json_t *table_report(const SeamTracked *tracked) {
                                fell_back ? memory->source->remedy : NULL, "needs_resync", memory->needs_resync);
     if (memory->source->in_default_schema)
         json_object_set_new(report, "default_schema", json_string(memory->source->schema));
-    set_if(report, "estimated_rows", memory->source->estimated_rows);
+    seam_json_put_integer(report, "estimated_rows", memory->source->estimated_rows);
     if (memory->dropped)
         json_object_set_new(report, "dropped", json_true());
     if (memory->open_copy) {
         json_object_set_new(report, "copying", json_true());
-        set_if(report, "copied_rows", seam_json_integer(memory->open_copy, "rows"));
-        set_if(report, "estimated_rows", seam_json_integer(memory->open_copy, "estimated_rows"));
-        set_if(report, "copy_started", seam_json_integer(memory->open_copy, "started"));
+        seam_json_put_integer(report, "copied_rows", seam_json_integer(memory->open_copy, "rows"));
+        seam_json_put_integer(report, "estimated_rows", seam_json_integer(memory->open_copy, "estimated_rows"));
+        seam_json_put_integer(report, "copy_started", seam_json_integer(memory->open_copy, "started"));
     }
-    set_if(report, "synced", memory->synced);
-    set_if(report, "next_sync", seam_tracked_next_sync(tracked));
+    seam_json_put_integer(report, "synced", memory->synced);
+    seam_json_put_integer(report, "next_sync", seam_tracked_next_sync(tracked));
     return seam_report_failure(report, tracked->failure);
 }
 

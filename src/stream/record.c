@@ -2,6 +2,15 @@
 
 #include "model/members.h"
 
+void seam_transaction_hold(SeamTransaction *held, SeamBuffer *text, const SeamTransaction *transaction) {
+    text->size = 0;
+    seam_buffer_append(text, transaction->position.data, transaction->position.size);
+    seam_buffer_append(text, transaction->id.data, transaction->id.size);
+    *held = *transaction;
+    held->position.data = text->data;
+    held->id.data = text->data + transaction->position.size;
+}
+
 SeamCopy *seam_copy_duplicate(const SeamCopy *copy) {
     SeamCopy *duplicate = g_memdup2(copy, sizeof *copy);
     duplicate->destinations = g_strdupv(copy->destinations);

@@ -11,6 +11,9 @@ typedef struct {
     SeamBytes id;       /* the source's transaction id; may be empty */
 } SeamTransaction;
 
+/* Copies `transaction` into `held`, whose bytes then live in `text` until that changes. */
+void seam_transaction_hold(SeamTransaction *held, SeamBuffer *text, const SeamTransaction *transaction);
+
 typedef enum {
     SEAM_OP_INSERT,
     SEAM_OP_UPDATE, /* a key change is one update, with the old key in `before` */
